@@ -1,0 +1,25 @@
+"""The errors that nervo raises on purpose. Each message names the cause and what to do."""
+
+
+class NervoError(Exception):
+    """The base of them all: the command line prints these without a traceback."""
+
+
+class DataError(NervoError, ValueError):
+    """A file, table or array cannot be used as it is."""
+
+
+class ShapeError(NervoError, ValueError):
+    """The tensors of a formula do not fit together."""
+
+
+class TraceError(NervoError, TypeError):
+    """A formula does something that a graph cannot express."""
+
+
+class DivergenceError(NervoError, ValueError):
+    """Training blew up."""
+
+
+class ModelFileError(NervoError, ValueError):
+    """A model cannot be written, or a file is not a model that this release can open."""
