@@ -1,0 +1,53 @@
+"""Text cells: gaps, stray spaces and different spellings of one label."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from nervo.files.table import count
+
+# Exact spellings only: None, Na and Nan are a category, an element and a name.
+GAPS = frozenset(
+    {"", "?", "NA", "N/A", "n/a", "NaN", "nan", "NaT", "NULL", "null", "<NA>", "\\N"}
+    | {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"}
+)
+PADDING = " \t\n\r\x00\xa0\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
+# Spreadsheets are told "this is text" by '=1+1 or by ="007".
+TEXT_GUARD = r"""^(?:'([-+=@].*)|="([^"]*)")$"""
+
+
+def trim(cells: pl.Series, missing: Sequence[str]) -> pl.Series:
+    """Take the padding off each cell, and turn the words for a gap into nulls."""
+    trimmed = cells.str.strip_chars(PADDING)
+    return trimmed.scatter(trimmed.is_in([*GAPS, *missing]).arg_true(), None)
+
+
+def merge_spellings(labels: pl.Series, notes: list[str]) -> pl.Series:
+    """Give labels that differ only in case, spacing or a final full stop their commonest spelling."""
+    written, label = pl.col("written"), pl.col("label")
+    spellings = (
+        labels.drop_nulls()
+        .to_frame("written")
+        .group_by(written)
+        .len()
+        .with_columns(label=written.str.normalize("NFC").str.replace(TEXT_GUARD, "${1}${2}"))
+        .with_columns(key=_key(label))
+    )
+    if spellings["key"].n_unique() < spellings.height:
+        spellings = spellings.sort("len", label, descending=[True, False])
+        spellings = spellings.with_columns(usual=label.first().over("key"))
+        merged = spellings.filter(label != pl.col("usual"))
+        if merged.height:
+            how_many, example = count(int(merged["len"].sum()), "label"), merged.row(0, named=True)
+            notes.append(
+                f"In column {labels.name!r}, {how_many} took a commoner spelling, such as "
+                f"{example['usual']!r} for {example['label']!r}. --text keeps a column as written."
+            )
+        spellings = spellings.with_columns(label="usual")
+    changed = spellings.filter(written != label)
+    return labels.replace(changed["written"], changed["label"]) if changed.height else labels
+
+
+def _key(label: pl.Expr) -> pl.Expr:
+    folded = label.str.normalize("NFKC").str.to_lowercase()
+    return folded.str.replace_all(r"\s\s+", " ").str.strip_suffix(".")

@@ -1,0 +1,147 @@
+"""Cut the table out of a grid of cells: drop what is not data, and say what was dropped."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from nervo.errors import DataError
+from nervo.files.header import BLANK, find_start
+from nervo.files.names import positional_name, tidy_names
+from nervo.files.options import Expected, ReadOptions
+from nervo.files.table import Grid, count
+
+TOTAL = r"(?i)^\s*(grand )?totals?:?\s*$"
+
+
+def cut_table(grid: Grid, options: ReadOptions, expected: Expected, notes: list[str]) -> Grid:
+    """The data rows of the grid, in named columns."""
+    grid = _without_blank_rows(grid)
+    start, has_header = find_start(grid, options, expected)
+    if start:
+        notes.append(f"Skipped {grid.places.name(list(range(start)))} above the table.")
+    grid = grid[start:]
+    if has_header:
+        header = [(cell or "").strip(BLANK) for cell in grid.cells.row(0)[: grid.widths[0]]]
+        grid = _without_repeated_headers(grid[1:], header, notes)
+        names = _header_names(grid, header, notes)
+    else:
+        names = _headerless_names(grid, expected)
+        if options.header is None and not expected.kinds:
+            notes.append(
+                f"There are no names on {grid.places.name(0)}, so columns are named by position. "
+                "If it is a header, pass --header."
+            )
+    grid = _without_total(_even_rows(grid, len(names), options, notes), notes)
+    used = [index for index, name in enumerate(names) if name or not _is_empty(grid.cells[:, index])]
+    cells = grid.cells[:, used]
+    cells.columns = tidy_names([names[index] for index in used], expected.kinds, notes)
+    return Grid(cells, grid.places, grid.widths)
+
+
+def _is_blank(cells: pl.Series) -> pl.Series:
+    return (cells.str.strip_chars(BLANK) == "").fill_null(True)
+
+
+def _is_empty(column: pl.Series) -> bool:
+    return _is_blank(column.head(10)).all() and _is_blank(column).all()
+
+
+def _rows_where(cells: pl.DataFrame, test: Callable[[int, pl.Series], pl.Series]) -> pl.Series:
+    """The rows whose every cell passes the test. Most are ruled out by their first cell."""
+    rows = pl.int_range(cells.height, eager=True)
+    for index, column in enumerate(cells):
+        if rows.is_empty():
+            break
+        rows = rows.filter(test(index, column.gather(rows) if index else column))
+    return rows
+
+
+def _blank_rows(cells: pl.DataFrame) -> pl.Series:
+    return _rows_where(cells, lambda _, column: _is_blank(column))
+
+
+def _without_blank_rows(grid: Grid) -> Grid:
+    blank = _blank_rows(grid.cells)
+    if len(blank) == grid.cells.height:
+        raise DataError("All its cells are empty.")
+    if grid.cells.width == 1:  # in a lone column, an empty line between values is a gap
+        filled = (~_is_blank(grid.cells[:, 0])).arg_true()
+        return Grid.rectangular(grid.cells, grid.places)[filled[0] : filled[-1] + 1]
+    return grid.without(blank)
+
+
+def _without_repeated_headers(grid: Grid, header: list[str], notes: list[str]) -> Grid:
+    """Tables pasted below one another each bring their header, and perhaps a title above it."""
+    repeats = _rows_where(
+        grid.cells[:, : len(header)],
+        lambda index, column: column.fill_null("").str.strip_chars(BLANK + "\ufeff") == header[index],
+    )
+    if repeats.is_empty() or len(header) == 1:
+        return grid
+    above = repeats.filter(repeats > 0) - 1
+    titles = above.gather(_blank_rows(grid.cells[above, 1:])) if len(header) > 2 else above.clear()
+    rows = pl.concat([titles, repeats]).sort()
+    notes.append(
+        f"Skipped a repeated header{' and title' if len(titles) else ''} on {grid.places.name(rows)}."
+    )
+    return grid.without(rows)
+
+
+def _header_names(grid: Grid, header: list[str], notes: list[str]) -> list[str]:
+    header = [header[0].removeprefix("# "), *header[1:]]  # NumPy writes its header as a comment
+    # R writes each row's label first, and no name above the labels.
+    one_short = len(header) > 1 and grid.cells.height > 1 and (grid.widths == len(header) + 1).all()
+    if one_short and grid.cells[:, 0].is_unique().all() and not _is_empty(grid.cells[:, len(header)]):
+        notes.append("The header is one name short, so the first column was taken for row labels.")
+        return ["", *header]
+    # Separators at the end of the header alone add no columns.
+    while not header[-1] and len(header) > 1 and _is_empty(grid.cells[:, len(header) - 1]):
+        header.pop()
+    return header
+
+
+def _headerless_names(grid: Grid, expected: Expected) -> list[str]:
+    width = int(grid.widths.mode().sort()[-1])
+    while not expected.names_for(width) and width > 1 and _is_empty(grid.cells[:, width - 1]):
+        width -= 1
+    by_position = [positional_name(index) for index in range(width)]
+    if names := expected.names_for(width):
+        return names
+    if not set(expected.kinds) <= set(by_position):
+        raise DataError(
+            f"It has no header, and its {count(width, 'column')} cannot be matched to the model's "
+            f"{len(expected.kinds):,} by position. Add a line of column names."
+        )
+    return by_position
+
+
+def _even_rows(grid: Grid, width: int, options: ReadOptions, notes: list[str]) -> Grid:
+    """Settle rows with too few or too many cells: no one can tell which cells have shifted."""
+    uneven = grid.widths < width
+    for column in grid.cells[:, width:]:
+        uneven |= ~_is_blank(column)
+    rows = uneven.arg_true()
+    if rows.is_empty():
+        return grid
+    where = grid.places.name(rows)
+    if options.uneven_rows == "skip":
+        notes.append(f"Skipped {count(len(rows), 'row')} without {width} cells ({where}).")
+        return grid.without(rows)
+    if options.uneven_rows == "keep":
+        notes.append(f"Filled with gaps or cut {count(len(rows), 'row')} without {width} cells ({where}).")
+        return grid
+    first = rows[0]
+    raise DataError(
+        f"The table has {count(width, 'column')}, but {grid.places.name(first)} has "
+        f"{count(grid.widths[first], 'cell')}{f' (uneven: {where})' if len(rows) > 1 else ''}. Mend the "
+        "file, or pass --uneven-rows keep to fill such rows with gaps or cut them at the end, or "
+        "--uneven-rows skip to leave them out."
+    )
+
+
+def _without_total(grid: Grid, notes: list[str]) -> Grid:
+    labels = grid.cells[:, 0]
+    if len(labels) > 2 and labels.tail(1).str.contains(TOTAL).any() and labels.str.contains(TOTAL).sum() == 1:
+        notes.append(f"Skipped the totals on {grid.places.name(len(labels) - 1)}.")
+        return grid[:-1]
+    return grid

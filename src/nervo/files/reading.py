@@ -1,0 +1,118 @@
+"""Read a table file from end to end."""
+
+import warnings
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import Any
+
+import polars as pl
+
+from nervo.errors import DataError
+from nervo.files import delimited, formats, workbook
+from nervo.files.columns import ColumnReader, Habits
+from nervo.files.labels import PADDING
+from nervo.files.layout import cut_table
+from nervo.files.names import find_column, tidy_names
+from nervo.files.options import Expected, Kind, ReadOptions
+from nervo.files.source import Source, decode, load, source_name
+from nervo.files.table import Places, Table
+
+MAX_COLUMN_NOTES = 20
+ROWS_WORTH_THREADS = 10_000
+
+
+class ReadWarning(UserWarning):
+    """Something in a file was skipped, tidied or decided for you."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A table, and what happened on the way to it."""
+
+    frame: pl.DataFrame
+    """The typed columns: Int64, Float64, Boolean, Date, Datetime or String, with nulls for gaps."""
+    original: pl.DataFrame
+    """The same rows and columns as the file has them, for handing values back unchanged."""
+    notes: tuple[str, ...]
+    """What the user should know, in plain sentences."""
+    places: Places
+    """Where each row is in the file: `places.name(0)` gives 'line 2', and `places.numbers` has them all."""
+
+
+def read_table(source: Source, *, expected: Mapping[str, Kind] | None = None, **options: Any) -> pl.DataFrame:
+    """Read a table from a path, an open file or ('-') standard input.
+
+    The options are the fields of `ReadOptions`. Whatever had to be skipped or tidied is issued as a
+    `ReadWarning`, and a file that cannot be read without guessing raises a `DataError`.
+    """
+    reading = read_file(source, ReadOptions(**options), expected)
+    for note in reading.notes:
+        warnings.warn(note, ReadWarning, stacklevel=2)
+    return reading.frame
+
+
+def read_file(
+    source: Source,
+    options: ReadOptions | None = None,
+    expected: Mapping[str, Kind] | None = None,
+    target: str | None = None,
+) -> Reading:
+    """Read a table, with notes and each row's place in the file.
+
+    `expected` gives the name and kind of each column of a model's training table, in that table's order,
+    and `target` names the one that a file of new rows may lack. They settle what a short file cannot show.
+    """
+    options, model = options or ReadOptions(), Expected(expected or {}, target)
+    notes: list[str] = []
+    try:
+        table = _parse(load(source), options, model, notes)
+        if table.cells.is_empty():
+            raise DataError("It has no data rows.")
+        frame = _type_columns(table, options, model, notes)
+    except DataError as error:
+        raise DataError(f"Cannot read {source_name(source)}. {error}") from None
+    return Reading(frame, table.cells, tuple(notes), table.places)
+
+
+def _parse(data: bytes, options: ReadOptions, expected: Expected, notes: list[str]) -> Table:
+    """Tell the format by the contents, since suffixes lie and standard input has none."""
+    if data.startswith((workbook.ZIP, workbook.OLD_EXCEL)):
+        grid = cut_table(workbook.read_sheet(data, options, notes), options, expected, notes)
+        return Table(grid.cells, grid.places)
+    if options.sheet is not None:
+        raise DataError("It is not a workbook, so --sheet does not apply.")
+    if data.startswith(formats.PARQUET) and b"\0" in data:
+        table = formats.read_parquet(data)
+    elif formats.JSON.match(text := decode(data, options.encoding, notes)):
+        table = formats.read_json(text)
+    elif formats.ARFF.match(text):
+        table = formats.read_arff(text)
+    elif options.separator is None and formats.LIBSVM.match(text):
+        table = formats.read_libsvm(text, expected)
+    else:
+        grid, separator = delimited.split(text, options)
+        grid = cut_table(grid, options, expected, notes)
+        return Table(grid.cells, grid.places, separator)
+    names = tidy_names(table.cells.columns, expected.kinds, notes)
+    return replace(table, cells=table.cells.rename(dict(zip(table.cells.columns, names, strict=True))))
+
+
+def _type_columns(table: Table, options: ReadOptions, expected: Expected, notes: list[str]) -> pl.DataFrame:
+    habits = Habits.of(table, options)
+    verbatim = {find_column(table.cells, name) for name in options.text}
+
+    def read(cells: pl.Series) -> tuple[pl.Series, list[str]]:
+        if cells.name in verbatim and not cells.dtype.is_nested():
+            return cells.cast(pl.String).str.strip_chars(PADDING).replace("", None), []
+        reader = ColumnReader(expected.kinds.get(cells.name), table, options, habits)
+        return reader.read(cells), reader.notes
+
+    threads = pl.thread_pool_size() if table.cells.height > ROWS_WORTH_THREADS else 1
+    with ThreadPoolExecutor(threads) as pool:
+        results = list((pool.map if threads > 1 else map)(read, table.cells.get_columns()))
+    found = [note for _, column_notes in results for note in column_notes]
+    notes += found[:MAX_COLUMN_NOTES]
+    if len(found) > MAX_COLUMN_NOTES:
+        notes.append(f"{len(found) - MAX_COLUMN_NOTES:,} more notes on columns are not shown.")
+    return pl.DataFrame([column for column, _ in results])

@@ -1,0 +1,91 @@
+"""From a path or a stream to bytes, and from bytes to text."""
+
+import bz2
+import gzip
+import io
+import lzma
+import os
+import re
+import sys
+import zlib
+from pathlib import Path
+from typing import BinaryIO, TextIO
+
+from nervo.errors import DataError
+from nervo.files import limits
+
+Source = str | os.PathLike[str] | BinaryIO | TextIO
+
+# With every encoding to choose from, a few Western accents are often taken for another alphabet.
+ENCODINGS = [
+    *("ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"),
+    *("cp1252", "cp1251", "gb18030", "cp932", "cp949"),
+]
+
+
+def source_name(source: Source) -> str:
+    if source == "-":
+        return "standard input"
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else "the input"
+
+
+def load(source: Source) -> bytes:
+    """The contents of a file, of a stream or ('-') of standard input, decompressed."""
+    if not isinstance(source, str | os.PathLike):
+        return _decompress(_read(source, limits.MAX_BYTES))
+    if source == "-":
+        return load(sys.stdin.buffer)
+    path = Path(source).expanduser()
+    try:
+        if not path.is_file():  # a pipe has no size to check beforehand
+            with path.open("rb") as stream:
+                return load(stream)
+        limits.check_bytes(path.stat().st_size, limits.MAX_BYTES)
+        return _decompress(path.read_bytes())
+    except OSError as error:
+        raise DataError(f"{error.strerror}.") from None
+
+
+def _read(stream: BinaryIO | TextIO | io.BufferedIOBase, limit: int) -> bytes:
+    contents = io.BytesIO()
+    while piece := stream.read(2**24):
+        contents.write(piece.encode() if isinstance(piece, str) else piece)
+        limits.check_bytes(contents.tell(), limit)
+    return contents.getvalue()
+
+
+def _decompress(data: bytes) -> bytes:
+    stream: io.BufferedIOBase
+    if data.startswith(b"\x1f\x8b"):
+        stream = gzip.open(io.BytesIO(data))  # noqa: SIM115
+    elif re.match(rb"BZh\d1AY", data):
+        stream = bz2.open(io.BytesIO(data))  # noqa: SIM115
+    elif data.startswith(b"\xfd7zXZ"):
+        stream = lzma.open(io.BytesIO(data))  # noqa: SIM115
+    else:
+        return data
+    try:
+        with stream:
+            return _read(stream, limits.expansion_limit(len(data)))
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        raise DataError(f"It is compressed, but damaged or cut short ({error}).") from None
+
+
+def decode(data: bytes, encoding: str | None, notes: list[str]) -> str:
+    """The text that the bytes spell, with every kind of line end as a line feed."""
+    from charset_normalizer import from_bytes
+
+    if encoding:
+        try:
+            text = data.decode(encoding)
+        except (LookupError, UnicodeError) as error:
+            raise DataError(f"--encoding {encoding} does not fit it: {error}.") from None
+    else:
+        match = from_bytes(data, cp_isolation=ENCODINGS, preemptive_behaviour=False).best()
+        if match is None:
+            raise DataError("It is not text in a common encoding. If it is a table, pass --encoding.")
+        if not match.encoding.startswith(("ascii", "utf")):
+            notes.append(f"The text was read as {match.encoding}. If letters look wrong, pass --encoding.")
+        text = str(match)
+    text = text.removeprefix("\ufeff").removesuffix("\x1a")  # a byte-order mark; DOS's end of file
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
