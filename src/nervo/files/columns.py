@@ -111,7 +111,7 @@ class ColumnReader:
                 others = part.filter(values.is_null()).unique()
                 if trim(others, self.options.missing).count():
                     return None
-        if values.dtype.is_float() and not self.habits.point_is_plain:
+        if not values.count() or (values.dtype.is_float() and not self.habits.point_is_plain):
             return None
         return None if self.kind is None and numbers.are_codes(cells) else numbers.simplest(values)
 
@@ -144,7 +144,7 @@ class ColumnReader:
     def _dates(self, cells: pl.Series, sample: pl.Series) -> pl.Series | None:
         if self.kind is None and 2 * sample.str.contains(dates.ROUGHLY).sum() <= len(sample):
             return None
-        day_first, month_first = dates.both_readings(cells, compact=self.kind == "date")
+        day_first, month_first = dates.both_readings(cells, expected=self.kind == "date")
         if self.kind is None and not _mostly_values(cells, day_first.fill_null(month_first)):
             return None
         shown = dates.shown_orders(day_first, month_first)

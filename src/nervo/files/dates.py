@@ -36,7 +36,7 @@ ISO = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}  # by length
 ROUGHLY = r"(?i)\d[-/.年] ?\d\d?[-/.月] ?\d|[a-z]{3}[.,]?[-/ ]\d\d?(\w\w)?(\b|$)"
 
 
-def both_readings(cells: pl.Series, compact: bool = False) -> tuple[pl.Series, pl.Series]:
+def both_readings(cells: pl.Series, expected: bool = False) -> tuple[pl.Series, pl.Series]:
     """Each cell's moment if the day comes before the month, and if after. Null where it cannot be."""
     moments = pl.repeat(None, len(cells), dtype=pl.Datetime("us"), eager=True)
     if iso := ISO.get(len(next(iter(cells.drop_nulls()), ""))):
@@ -46,9 +46,15 @@ def both_readings(cells: pl.Series, compact: bool = False) -> tuple[pl.Series, p
                 iso, time_unit="us", strict=False
             )
     cells = cells.str.to_lowercase()
-    for spelling in (*SPELLINGS, COMPACT) if compact else SPELLINGS:
+    for spelling in (*SPELLINGS, COMPACT) if expected else SPELLINGS:
         if moments.count() < cells.count():
             moments = moments.fill_null(_moments(_parts(cells, spelling)))
+    if expected:  # a spreadsheet shows a date that has lost its format as a count of days
+        days = cells.str.extract(r"^\d{5}(\.\d+)?$", 0).cast(pl.Float64, strict=False)
+        seconds = pl.lit(days * 86_400).round().cast(pl.Int64)
+        moments = moments.fill_null(
+            pl.select(pl.datetime(1899, 12, 30) + pl.duration(seconds=seconds)).to_series()
+        )
     if moments.count() == cells.count():
         return moments, moments
     parts = _parts(cells, EITHER_ORDER)

@@ -64,7 +64,7 @@ def _find_separator(text: str, quotes: bool) -> str:
         aligned = best == "\t" and all(re.search(r"\d  +-?\d", line) for line in lines[-5:])
         return " " if aligned and agreement(" ") >= agreement(best) else best
     # Spaces also lie between the words of a lone column of text, but not on every line, or between numbers.
-    numeric = all(re.search(r"(^|\s)[-+]?[\d.,]+(\s|$)", line) for line in lines[-5:])
+    numeric = all(re.search(r"(^|\s)[-+]?[\d.,]+(\s|$)", line) for line in lines[1:][-5:])
     if agreement(" ") > 0.5 and (numeric or agreement(" ") == 1):
         return " "
     return best if agreement(best) else ","
@@ -97,7 +97,7 @@ def _split_regular(text: str, separator: str, quotes: bool) -> pl.DataFrame | No
         return None
     # Polars pads a short row silently, but the separators that it lacks give it away.
     between = cells.height * (cells.width - 1)
-    if quoted and separators != between:
+    if quoted:
         separators -= sum(cells.select(pl.all().str.count_matches(separator, literal=True).sum()).row(0))
     return cells if cells.height == lines and separators == between else None
 

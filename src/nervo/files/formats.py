@@ -12,7 +12,7 @@ from nervo.files.table import Places, Table
 
 # How each format begins, after any blank lines and comments.
 PARQUET = b"PAR1"
-JSON = re.compile(r'\s*(\[\s*)?\{\s*["}]')
+JSON = re.compile(r'(?:\s|(?:#|//|```).*+)*+(\[\s*)?\{\s*["}]')
 ARFF = re.compile(r"(?:\s|%.*+)*+@relation\s", re.IGNORECASE)
 LIBSVM = re.compile(
     r"(?:\s|#.*+|[-+.\deE]++ *\n)*+[-+.\deE]++( +qid:\d+)?([ \t]+(0|[1-9]\d*):[-+.\deE]++)++[ \t]*(#|\n|$)"
@@ -37,7 +37,9 @@ def read_json(text: str) -> Table:
         cells = (pl.read_json if is_array else pl.read_ndjson)(io.BytesIO(data), infer_schema_length=None)
     except pl.exceptions.PolarsError as error:
         where = "" if is_array else _first_bad_line(text)
-        raise DataError(f"It is not valid JSON{where}, one object to a row ({error}).") from None
+        raise DataError(
+            f"It is not valid JSON{where} ({error}). Each row must be one object, with null for a gap."
+        ) from None
     check_shape(*cells.shape)
     places = Places.consecutive(cells.height, "row") if is_array else _filled_lines(text, r"\S")
     return Table(_flatten(cells), places)
@@ -76,8 +78,11 @@ def read_arff(text: str) -> Table:
     check_shape(len(places.numbers), len(re.findall(attribute, text)))
     try:
         contents = arff.loads(text)
-    except (arff.ArffException, ValueError) as error:
-        raise DataError(f"It is not valid ARFF: {error}") from None
+    except arff.ArffException as error:  # its own text fails to print a line that has a % sign
+        reason = error.message.replace("%d", str(error.line))
+        raise DataError(f"It is not valid ARFF: {reason}") from None
+    except ValueError as error:
+        raise DataError(f"It is not valid ARFF ({error}).") from None
     schema = {
         name: pl.Categorical if isinstance(kind, list) else pl.String if kind == "STRING" else pl.Float64
         for name, kind in contents["attributes"]

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from itertools import pairwise
 
 from nervo.errors import DataError
@@ -17,15 +18,13 @@ TOP_CELLS = 200_000
 BLANK = " \t\n\xa0,;"  # a file saved again with another separator is padded with that separator
 # Anything of digits and signs: a number, an amount, a date or a time.
 FIGURE = re.compile(r"[-+−(]*[$€£¥₹]?\s*[-+−]?[.,]?\d[-+\d\s.,:/'eETZ]*[%$€£¥₹)]?|[-+]?(?i:inf|infinity)")
+UNIT = re.compile(r"(?!inf)[^\d]{1,3}|[a-zµ]{1,2}[23]|\D+/\D.*|[(\[]\D.*[)\]]|[a-z]+s")
 
 
 def find_start(grid: Grid, options: ReadOptions, expected: Expected) -> tuple[int, bool]:
     """The index of the table's first row, and whether that row is a header."""
     top = grid[: max(10, min(TOP_ROWS, TOP_CELLS // grid.cells.width))]
-    rows = [
-        [(cell or "").strip(BLANK) for cell in row[:width]]
-        for row, width in zip(top.cells.rows(), top.widths, strict=True)
-    ]
+    rows = [bare_cells(row[:width]) for row, width in zip(top.cells.rows(), top.widths, strict=True)]
     start = 0 if options.skip_lines is not None else _skip_titles(rows, expected)
     has_header = options.header
     if has_header is None:
@@ -38,6 +37,10 @@ def find_start(grid: Grid, options: ReadOptions, expected: Expected) -> tuple[in
     if not has_header and options.skip_lines is None:
         start = _first_data_row(rows, start, grid.places)
     return start, has_header
+
+
+def bare_cells(row: Sequence[str | None]) -> Row:
+    return [cell.strip() if cell and cell.strip(BLANK) else "" for cell in row]
 
 
 def _filled(row: Row) -> int:
@@ -57,16 +60,13 @@ def _skip_titles(rows: list[Row], expected: Expected) -> int:
     usual = max(sizes, key=lambda size: (sizes[size], size), default=0)
     # A header may leave its first cell empty, above the row labels.
     full = next(index for index, row in enumerate(rows) if _filled(row) + (row[:1] == [""]) >= usual)
-    while _is_comment(rows[full]) and full + 1 < len(rows) and _has_names(rows, full + 1):
+    while rows[full][0].startswith("# ") and full + 1 < len(rows) and _has_names(rows, full + 1):
         full += 1
     if full == 0 or _has_names(rows, full):
         return full
     # That row is data, so a header would be a sparser row above it.
-    wide = [index for index in range(full) if 2 * _filled(rows[index]) > usual]
-    named = [index for index in wide if _has_names(rows, index)]
-    if named:
-        return named[-1]
-    return wide[0] if wide and len(rows[wide[0]]) == len(rows[full]) else full
+    wide = [index for index in range(full) if _filled(rows[index]) > 1 and not _is_comment(rows[index])]
+    return next((index for index in reversed(wide) if _has_names(rows, index)), full)
 
 
 def _has_names(rows: list[Row], index: int) -> bool:
@@ -110,14 +110,27 @@ def _is_header(row: Row, below: list[Row], expected: Expected) -> bool | None:
     if figures and words:
         return True if words > len(figures) or _counts_up(figures) else None
     if figures:  # pandas numbers unnamed columns from 0, and a wide table has a column per year
-        numbered = figures[0] == "0" or re.fullmatch(r"(19|20)\d\d", figures[0]) is not None
-        return bool(below) and not repeats and numbered and len(figures) > 2 and _counts_up(figures)
+        numbered = figures[:3] == ["0", "1", "2"] or re.fullmatch(r"(19|20)\d\d", figures[0]) is not None
+        return bool(below) and not repeats and numbered and _counts_up(figures)
     if words:
         return True
     # There is only text to go by. Categories come again further down, and names do not.
     if expected.kinds and (not below or positional_name(0) in expected.kinds):
         return False
     return 2 * repeats < _filled(row)
+
+
+def holds_units(grid: Grid) -> bool:
+    """Whether the first row has nothing but units, such as kg and %, above columns of numbers."""
+    if grid.cells.height < 4 or grid.cells.width < 2:
+        return False
+    units = 0
+    for first, *below in zip(*grid.cells.head(4).rows(), strict=True):
+        if (first := (first or "").strip()) not in GAPS:
+            if not UNIT.fullmatch(first) or not all(map(FIGURE.fullmatch, bare_cells(below))):
+                return False
+            units += 1
+    return units > 0
 
 
 def _counts_up(figures: list[str]) -> bool:

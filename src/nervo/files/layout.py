@@ -5,7 +5,7 @@ from collections.abc import Callable
 import polars as pl
 
 from nervo.errors import DataError
-from nervo.files.header import BLANK, find_start
+from nervo.files.header import BLANK, FIGURE, bare_cells, find_start, holds_units
 from nervo.files.names import positional_name, tidy_names
 from nervo.files.options import Expected, ReadOptions
 from nervo.files.table import Grid, count
@@ -21,8 +21,15 @@ def cut_table(grid: Grid, options: ReadOptions, expected: Expected, notes: list[
         notes.append(f"Skipped {grid.places.name(list(range(start)))} above the table.")
     grid = grid[start:]
     if has_header:
-        header = [(cell or "").strip(BLANK) for cell in grid.cells.row(0)[: grid.widths[0]]]
+        header = bare_cells(grid.cells.row(0)[: grid.widths[0]])
+        if options.header is None and not expected.kinds and all(map(FIGURE.fullmatch, header)):
+            notes.append(
+                f"The numbers on {grid.places.name(0)} were taken for names. If not, pass --no-header."
+            )
         grid = _without_repeated_headers(grid[1:], header, notes)
+        if holds_units(grid):
+            notes.append(f"Skipped the units below the header, on {grid.places.name(0)}.")
+            grid = grid[1:]
         names = _header_names(grid, header, notes)
     else:
         names = _headerless_names(grid, expected)
@@ -74,7 +81,9 @@ def _without_repeated_headers(grid: Grid, header: list[str], notes: list[str]) -
     """Tables pasted below one another each bring their header, and perhaps a title above it."""
     repeats = _rows_where(
         grid.cells[:, : len(header)],
-        lambda index, column: column.fill_null("").str.strip_chars(BLANK + "\ufeff") == header[index],
+        lambda index, column: (
+            column.fill_null("").str.strip_chars(BLANK + "\ufeff") == header[index].strip(BLANK)
+        ),
     )
     if repeats.is_empty() or len(header) == 1:
         return grid
@@ -91,13 +100,18 @@ def _header_names(grid: Grid, header: list[str], notes: list[str]) -> list[str]:
     header = [header[0].removeprefix("# "), *header[1:]]  # NumPy writes its header as a comment
     # R writes each row's label first, and no name above the labels.
     one_short = len(header) > 1 and grid.cells.height > 1 and (grid.widths == len(header) + 1).all()
-    if one_short and grid.cells[:, 0].is_unique().all() and not _is_empty(grid.cells[:, len(header)]):
+    if one_short and _are_row_labels(grid.cells[:, 0]) and not _is_empty(grid.cells[:, len(header)]):
         notes.append("The header is one name short, so the first column was taken for row labels.")
         return ["", *header]
     # Separators at the end of the header alone add no columns.
     while not header[-1] and len(header) > 1 and _is_empty(grid.cells[:, len(header) - 1]):
         header.pop()
     return header
+
+
+def _are_row_labels(cells: pl.Series) -> bool:
+    numbers = cells.cast(pl.Float64, strict=False)
+    return cells.is_unique().all() and (numbers == pl.int_range(1, len(cells) + 1, eager=True)).all()
 
 
 def _headerless_names(grid: Grid, expected: Expected) -> list[str]:

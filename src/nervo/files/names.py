@@ -24,6 +24,7 @@ def name_key(name: str) -> str:
 def tidy_names(written: Sequence[str], expected: Collection[str], notes: list[str]) -> list[str]:
     """Distinct names without stray spaces, spelled as expected where that is the only difference."""
     names = [" ".join(unicodedata.normalize("NFC", name).split()) for name in written]
+    names = [re.sub(r"^\^+(?=.*\$$)|^\*$", "", name) for name in names]  # to Polars, ^…$ and * are patterns
     names = _distinct([name or positional_name(index) for index, name in enumerate(names)], notes)
     present = set(names)
     absent = [name for name in expected if name not in present]

@@ -1,5 +1,8 @@
 """Numbers as people write them: 1,234.5 and 1.234,5, $12, 45%, (3) and −3."""
 
+import re
+
+import numpy as np
 import polars as pl
 
 from nervo.errors import DataError
@@ -11,18 +14,18 @@ EXPONENT = r"(?:[eE][-+]?\d+)?"
 WITH_POINT = rf"^[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:,\d\d)*(?:,\d{{3}})+)(?:\.\d*)?|\.\d+){EXPONENT}$"
 WITH_COMMA = rf"^[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:\.\d{{3}})+)(?:,\d+)?|,\d+){EXPONENT}$"
 SPACED = r"^[-+]?\d{1,3}(?:[ '’]\d{3})+(?:[.,]\d+)?$"
+FRACTION = r"[0-9][.,][0-9]"
 LARGEST_EXACT = 2**53
 
 
 def plain_numbers(cells: pl.Series) -> pl.Series:
     """The cells that any program would read as numbers, and null for the rest."""
-    if (
-        cells.head(100).cast(pl.Float64, strict=False).count()
-        == cells.head(100).cast(pl.Int64, strict=False).count()
-    ):
+    start = cells.head(100)
+    if start.cast(pl.Int64, strict=False).count() == start.cast(pl.Float64, strict=False).count():
         integers = cells.cast(pl.Int64, strict=False)  # exact, where floats would round a long key
-        others = cells.filter(integers.is_null())
-        if not others.cast(pl.Float64, strict=False).fill_nan(None).count():
+        if integers.count() == cells.count():
+            return integers
+        if not cells.filter(integers.is_null()).cast(pl.Float64, strict=False).fill_nan(None).count():
             return integers
     return cells.cast(pl.Float64, strict=False)
 
@@ -31,24 +34,24 @@ def simplest(numbers: pl.Series) -> pl.Series:
     """Floats as integers if all are whole, since one program writes 12.0 where another writes 12."""
     if numbers.dtype.is_integer():
         return numbers
-    if numbers.is_nan().any():
+    values = numbers.to_numpy()  # on a wide table, NumPy's smaller cost per call counts
+    gaps = np.isnan(values)
+    if np.count_nonzero(gaps) > numbers.null_count():
         numbers = numbers.fill_nan(None)
-    for part in (numbers.head(100), numbers):  # most columns of fractions show it at once
-        if not ((part == part.floor()) & (part.abs() <= LARGEST_EXACT)).all():
+    for part in (values[:100], values):  # most columns of fractions show it at once
+        if np.any((part > np.floor(part)) | (np.abs(part) > LARGEST_EXACT)):
             return numbers
-    return numbers.cast(pl.Int64) if numbers.count() else numbers
+    return numbers if gaps.all() else numbers.cast(pl.Int64)
 
 
 def are_codes(cells: pl.Series) -> bool:
     """Whether the cells are digits that a number would not give back: 007, or a very long key."""
-    if cells.head(100).str.contains(r"\d[.,]\d").any():
+    if any(re.search(FRACTION, cell or "") for cell in cells.head(5).to_list()):
         return False
-    padded = cells.filter(cells.str.starts_with("0") & (cells.str.len_bytes() > 1))
-    long = cells.filter(cells.str.len_bytes() > 18)
-    too_long = long.str.contains(r"^\d+$") & long.cast(pl.Int64, strict=False).is_null()
-    return (padded.str.contains(r"^\d+$").any() or too_long.any()) and not cells.str.contains(
-        r"\d[.,]\d"
-    ).any()
+    suspects = cells.filter(cells.str.contains(r"^(?:0[0-9]+|[0-9]{19,})$"))
+    if suspects.is_empty() or cells.str.contains(FRACTION).any():
+        return False
+    return suspects.str.starts_with("0").any() or suspects.cast(pl.Int64, strict=False).has_nulls()
 
 
 def both_readings(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -65,7 +68,8 @@ def both_readings(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
     point = bare.str.extract(WITH_POINT, 0).str.replace_all(",", "", literal=True)
     comma = bare.str.extract(WITH_COMMA, 0).str.replace_all(".", "", literal=True).str.replace(",", ".")
     infinite = bare.str.replace("∞", "inf").str.extract(r"(?i)^[-+]?inf(inity)?$", 0)
-    return point.fill_null(infinite).cast(pl.Float64), comma.fill_null(infinite).cast(pl.Float64)
+    point, comma = (text.fill_null(infinite).cast(pl.Float64, strict=False) for text in (point, comma))
+    return point, comma
 
 
 def shown_mark(point: pl.Series, comma: pl.Series) -> str | None:

@@ -17,10 +17,9 @@ from nervo.files import limits
 Source = str | os.PathLike[str] | BinaryIO | TextIO
 
 # With every encoding to choose from, a few Western accents are often taken for another alphabet.
-ENCODINGS = [
-    *("ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"),
-    *("cp1252", "cp1251", "gb18030", "cp932", "cp949"),
-]
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "gb18030"]
+SNIFFED_BYTES = 16 * 2**20
+FOREIGN_WORD = r"[^\x00-\x7f]\w{0,12}"
 
 
 def source_name(source: Source) -> str:
@@ -57,9 +56,9 @@ def _read(stream: BinaryIO | TextIO | io.BufferedIOBase, limit: int) -> bytes:
 def _decompress(data: bytes) -> bytes:
     stream: io.BufferedIOBase
     if data.startswith(b"\x1f\x8b"):
-        stream = gzip.open(io.BytesIO(data))  # noqa: SIM115
+        stream = gzip.GzipFile(fileobj=io.BytesIO(data))
     elif re.match(rb"BZh\d1AY", data):
-        stream = bz2.open(io.BytesIO(data))  # noqa: SIM115
+        stream = bz2.BZ2File(io.BytesIO(data))
     elif data.startswith(b"\xfd7zXZ"):
         stream = lzma.open(io.BytesIO(data))  # noqa: SIM115
     else:
@@ -73,19 +72,18 @@ def _decompress(data: bytes) -> bytes:
 
 def decode(data: bytes, encoding: str | None, notes: list[str]) -> str:
     """The text that the bytes spell, with every kind of line end as a line feed."""
-    from charset_normalizer import from_bytes
+    import chardet
 
-    if encoding:
-        try:
-            text = data.decode(encoding)
-        except (LookupError, UnicodeError) as error:
-            raise DataError(f"--encoding {encoding} does not fit it: {error}.") from None
-    else:
-        match = from_bytes(data, cp_isolation=ENCODINGS, preemptive_behaviour=False).best()
-        if match is None:
-            raise DataError("It is not text in a common encoding. If it is a table, pass --encoding.")
-        if not match.encoding.startswith(("ascii", "utf")):
-            notes.append(f"The text was read as {match.encoding}. If letters look wrong, pass --encoding.")
-        text = str(match)
+    name = encoding or chardet.detect(data, include_encodings=ENCODINGS, max_bytes=SNIFFED_BYTES)["encoding"]
+    if name is None:
+        raise DataError("It is not text in a common encoding. If it is a table, pass --encoding.")
+    try:
+        text = data.decode(name)
+    except (LookupError, UnicodeError) as error:
+        raise DataError(
+            f"It cannot be decoded as {name} ({error}). Name its encoding with --encoding."
+        ) from None
+    if not encoding and not name.lower().startswith("utf") and (word := re.search(FOREIGN_WORD, text)):
+        notes.append(f"The text was read as {name}. If {word[0]!r} looks wrong, pass --encoding.")
     text = text.removeprefix("\ufeff").removesuffix("\x1a")  # a byte-order mark; DOS's end of file
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
