@@ -1,0 +1,163 @@
+"""Compile a graph, bind it to memory, and run it on a team of threads."""
+
+import ctypes
+import logging
+import threading
+import time
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+import joblib
+import numpy as np
+
+from nervo.backends.base import Array, Batches, Target, empty_outputs
+from nervo.backends.cpu import llvm
+from nervo.backends.cpu.cache import cached
+from nervo.backends.cpu.driver import ARGUMENTS, Module, ModuleWriter, claims_bytes
+from nervo.backends.cpu.layout import address, aligned_zeros, is_placed, place
+from nervo.backends.cpu.loops import Buffer
+from nervo.backends.cpu.lowering import ORDER, Lowering
+from nervo.backends.cpu.phases import Plan, plan
+from nervo.backends.cpu.schedule import Hardware
+from nervo.errors import DataError, ShapeError
+from nervo.graph import Graph
+
+CYCLES_PER_CALL = 2e8  # then back to Python, for Ctrl-C
+CYCLES_PER_THREAD_AND_BATCH = 1e5  # with less, waiting for the other threads costs more than they save
+CYCLES_PER_THREAD_AND_CALL = 1e6  # and so does starting them
+
+log = logging.getLogger("nervo.compiler")
+
+
+@cache
+def available_cores() -> int:
+    """The cores that this process may use, given its affinity and its container's quota."""
+    return int(joblib.cpu_count())
+
+
+def generate(graph: Graph, target: Target, processor: llvm.Processor) -> tuple[Plan, Module]:
+    cores = max(available_cores(), 2)
+    hardware = Hardware(processor.lanes(target.dtype), processor.registers, cores, bool(target.members))
+    planned = plan(Lowering(graph, target), hardware)
+    threaded = planned.cycles >= 2 * CYCLES_PER_THREAD_AND_BATCH
+    return planned, ModuleWriter(planned, target, processor, threaded).write()
+
+
+class CompiledProgram:
+    def __init__(self, graph: Graph, target: Target) -> None:
+        self.graph, self.target, self.processor = graph, target, llvm.host(target.vector_bytes)
+        planned, self.module = generate(graph, target, self.processor)
+        self.cycles = max(planned.cycles, 1)
+        log.debug("graph:\n%s\ncode:\n%s", graph, self.module.text)
+        source = f"{llvm.VERSION}\n{self.processor}\n{self.module.text}"
+        self.entry = llvm.load(cached(source, self._compile), self.processor)
+
+    def _compile(self) -> bytes:
+        started = time.perf_counter()
+        code = llvm.object_code(self.module.text, self.processor, self.module.inlined)
+        log.info("compiled %d nodes in %.2f s", len(self.graph.nodes), time.perf_counter() - started)
+        return code
+
+    def bind(self, state: Mapping[str, Array]) -> "CompiledMachine":
+        return CompiledMachine(self, state)
+
+
+class CompiledMachine:
+    def __init__(self, program: CompiledProgram, state: Mapping[str, Array]) -> None:
+        self.program, module, target = program, program.module, program.target
+        self._workspace = aligned_zeros(module.workspace_bytes)
+        for buffer, offset in module.offsets.items():
+            if buffer.role == "constant":
+                dtype = target.dtype_of(buffer.kind)
+                strides = [stride * dtype.itemsize for stride in buffer.layout.strides]
+                view = np.ndarray(
+                    buffer.layout.shape, dtype, self._workspace, self._workspace.start + offset, strides
+                )
+                view[...] = np.reshape(buffer.values, view.shape)
+
+        self._table = (ctypes.c_int64 * (len(ARGUMENTS) + len(module.outside)))()
+        self._table[ARGUMENTS.index("workspace")] = address(self._workspace) + self._workspace.start
+        self._slots = [
+            (slot, x) for slot, x in enumerate(module.outside, len(ARGUMENTS)) if x.role != "state"
+        ]
+        self._state = dict(state)
+        self._stand_ins: dict[str, Array] = {}  # for arrays that are not laid out as the code expects
+        for slot, buffer in enumerate(module.outside, len(ARGUMENTS)):
+            if buffer.role == "state":
+                array, dtype = state[buffer.name], target.dtype_of(buffer.kind)
+                if array.shape != buffer.layout.shape:
+                    raise ShapeError(f"{buffer.name} has shape {array.shape}, not {buffer.layout.shape}")
+                if not is_placed(array, buffer.layout, dtype):
+                    array = self._stand_ins[buffer.name] = place(array, dtype, members=bool(target.members))
+                self._table[slot] = address(array)
+
+    def run(self, data: Mapping[str, Any], batches: Batches, threads: int = 1) -> dict[str, Array]:
+        program, target = self.program, self.program.target
+        if batches.size > target.capacity:
+            raise ShapeError(f"a batch of {batches.size} rows is over the capacity of {target.capacity}")
+        outputs = empty_outputs(program.graph, target, batches)
+        arrays = [
+            outputs[buffer.name] if buffer.role == "output" else self._data(buffer, data, batches)
+            for _, buffer in self._slots
+        ]
+        for (slot, _), array in zip(self._slots, arrays, strict=True):
+            self._table[slot] = address(array)
+        for name, stand_in in self._stand_ins.items():
+            stand_in[...] = self._state[name]
+
+        steps, cycles = len(batches), program.cycles * min(batches.size, batches.period) / target.capacity
+        per_call = int(CYCLES_PER_CALL // program.cycles) + 1
+        worthwhile = min(cycles / CYCLES_PER_THREAD_AND_BATCH, cycles * steps / CYCLES_PER_THREAD_AND_CALL)
+        threads = max(min(threads, int(worthwhile)), 1)
+        try:
+            for first in range(0, steps, per_call):
+                last = min(first + per_call, steps)
+                self._table[:6] = first, last, batches.size, batches.period, len(batches.order), threads
+                self._call(threads, arrays)
+        finally:
+            for name, _ in program.graph.updates if self._stand_ins else ():
+                if name in self._stand_ins:
+                    self._state[name][...] = self._stand_ins[name]
+        return outputs
+
+    def _data(self, buffer: Buffer, data: Mapping[str, Any], batches: Batches) -> Array:
+        if buffer.name == ORDER:
+            array = batches.order
+        elif buffer.name in data:
+            array = data[buffer.name]
+        else:
+            name, _, part = buffer.name.rpartition(".")
+            if data[name].nnz >= 2**31:
+                raise DataError("a sparse matrix may have up to 2³¹ − 1 stored values")
+            array = getattr(data[name], part)
+        if array.shape[1:] != buffer.layout.shape[1:]:
+            raise ShapeError(
+                f"rows of {buffer.name} have shape {array.shape[1:]}, not {buffer.layout.shape[1:]}"
+            )
+        return np.ascontiguousarray(array, self.program.target.dtype_of(buffer.kind))
+
+    def _call(self, threads: int, arrays: list[Array]) -> None:
+        claims = (ctypes.c_int64 * (claims_bytes(threads) // 8))()
+        self._table[ARGUMENTS.index("claims")] = ctypes.addressof(claims)
+        entry, table = self.program.entry, ctypes.addressof(self._table)
+        if threads == 1:
+            entry(table, 0)
+            return
+
+        # Threads are started anew, so none is left to be lost in a fork. Each gets a table of its own, and
+        # holds on to the memory that it names, in case an interrupt leaves it behind.
+        def help_out(thread: int, own: Any, *kept: Any) -> None:
+            entry(ctypes.addressof(own), thread)
+
+        own = type(self._table).from_buffer_copy(self._table)
+        helpers = [
+            threading.Thread(target=help_out, args=(n, own, claims, arrays, self)) for n in range(1, threads)
+        ]
+        try:
+            for helper in helpers:
+                helper.start()
+        finally:
+            entry(table, 0)  # which returns only when all the work is done, whoever did it
+        for helper in helpers:
+            helper.join()
