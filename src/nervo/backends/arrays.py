@@ -8,7 +8,7 @@ import numpy as np
 import scipy.special
 from numpy.lib.stride_tricks import sliding_window_view
 
-from nervo.backends.base import Array, Batches, Target, empty_outputs
+from nervo.backends.base import Array, Batches, Target, check_run, empty_outputs
 from nervo.graph import ROWS, Graph, Node
 from nervo.graph.primitives import ELEMENTWISE, window_cuts
 from nervo.graph.shapes import Cut, with_rows
@@ -19,7 +19,7 @@ def _slice(x: Array, cuts: tuple[Cut, ...]) -> Array:
 
 
 def _window(x: Array, axes: tuple[int, ...], sizes: tuple[int, ...], steps: tuple[int, ...]) -> Array:
-    every = sliding_window_view(x, sizes, axes)  # type: ignore[call-overload]
+    every = sliding_window_view(x, sizes, axes)
     return _slice(every, window_cuts(every.ndim, axes, steps))
 
 
@@ -91,8 +91,9 @@ class InterpreterMachine:
     state: Mapping[str, Array]
 
     def run(self, data: Mapping[str, Any], batches: Batches, threads: int = 1) -> dict[str, Array]:
+        check_run(self.graph, self.target, data, batches)
         outputs = empty_outputs(self.graph, self.target, batches)
-        members = [(..., member) for member in range(self.target.members or 0)] or [(...,)]
+        members: list[Any] = [(..., member) for member in range(self.target.members or 0)] or [...]
         for member in members:
             state = {name: array[member] for name, array in self.state.items()}
             for step in range(len(batches)):
@@ -105,8 +106,9 @@ class InterpreterMachine:
 
     def _values(self, data: Mapping[str, Any], state: Mapping[str, Array], rows: Array) -> dict[Node, Array]:
         leaves = {name: array.copy() for name, array in state.items()}
-        for name, array in data.items():
-            leaves[name] = array[rows] if isinstance(array, np.ndarray) else array[rows].toarray()
+        for node in self.graph.inputs:
+            batch = data[node.name][rows]
+            leaves[node.name] = batch.toarray() if node.op == "sparse_input" else batch
         values: dict[Node, Array] = {}
         with np.errstate(all="ignore"):
             for node in self.graph.nodes:

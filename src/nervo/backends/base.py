@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from nervo.errors import DataError, ShapeError
 from nervo.graph import ROWS, Graph, Kind, Shape
 from nervo.graph.shapes import with_rows
 
@@ -24,6 +25,14 @@ class Target:
     # rows and the outputs gain a last axis of this length.
     members: int | None = None
     vector_bytes: int | None = None  # narrower vectors than the processor's widest
+
+    def __post_init__(self) -> None:
+        if self.dtype not in ("float32", "float64"):
+            raise ValueError(f"dtype must be 'float32' or 'float64', not {self.dtype!r}")
+        if self.capacity < 1 or (self.members is not None and self.members < 1):
+            raise ValueError(f"a target needs room for a row and a member: {self}")
+        if self.vector_bytes not in (None, 16, 32, 64):
+            raise ValueError(f"vector_bytes must be 16, 32 or 64, not {self.vector_bytes!r}")
 
     def dtype_of(self, kind: Kind) -> np.dtype[Any]:
         return np.dtype({"bool": "bool", "int": "int32", "float": self.dtype}[kind])
@@ -65,6 +74,39 @@ class Machine(Protocol):
 class Program(Protocol):
     def bind(self, state: Mapping[str, Array]) -> Machine:
         """A machine that works on these very arrays. It serves one thread at a time."""
+
+
+def check_run(graph: Graph, target: Target, data: Mapping[str, Any], batches: Batches) -> None:
+    """Compiled code checks no bounds of its own on the rows that it is told to read."""
+    order = batches.order
+    if not 0 < batches.size <= target.capacity or batches.period < 1:
+        raise ShapeError(
+            f"batches of {batches.size} rows in periods of {batches.period} "
+            f"do not fit a capacity of {target.capacity}"
+        )
+    if order.shape != (shape := target.array_shape((ROWS,), len(order))):
+        raise ShapeError(f"the order of rows has shape {order.shape}, not {shape}")
+    first, last = order.min(initial=0), int(order.max()) if order.size else -1
+    for node in graph.inputs:
+        array = data[node.name]
+        if array.shape[1:] != node.shape[1:] or not array.shape:
+            raise ShapeError(f"rows of {node.name} have shape {array.shape[1:]}, not {node.shape[1:]}")
+        if first < 0 or last >= array.shape[0]:
+            raise DataError(f"{node.name} has {array.shape[0]} rows, but rows {first} to {last} are wanted")
+        if node.op == "sparse_input":
+            _check_sparse(node.name, array)
+        elif not isinstance(array, np.ndarray):
+            raise DataError(f"{node.name} must be a NumPy array, not a {type(array).__name__}")
+
+
+def _check_sparse(name: str, matrix: Any) -> None:
+    if getattr(matrix, "format", None) != "csr":
+        raise DataError(f"{name} must be a sparse matrix in CSR format")
+    starts, stored = matrix.indptr, min(len(matrix.indices), len(matrix.data))
+    if len(starts) != matrix.shape[0] + 1 or starts.min() < 0 or starts.max() > stored:
+        raise DataError(f"the sparse matrix {name} is damaged: its rows reach outside its stored values")
+    if stored >= 2**31:
+        raise DataError("a sparse matrix may have up to 2³¹ − 1 stored values")
 
 
 def empty_outputs(graph: Graph, target: Target, batches: Batches) -> dict[str, Array]:

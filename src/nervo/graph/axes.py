@@ -12,14 +12,14 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from nervo.errors import ShapeError
 from nervo.graph.elementwise import common_kind
 from nervo.graph.node import ROWS, Shape
-from nervo.graph.shapes import WHOLE, Cut, fixed, row_size, split_axes
+from nervo.graph.shapes import WHOLE, Cut, broadcast_shapes, fixed, row_size, split_axes
 from nervo.graph.tensor import VOCABULARY, Tensor, as_tensor, kind_of, primitive, refuse
 
 LABELS = string.ascii_letters
 
 
 def _lengths(shape: Any) -> Shape:
-    lengths = shape if isinstance(shape, Sequence) else [shape]
+    lengths = shape if isinstance(shape, Sequence | np.ndarray) else [shape]
     return tuple(length if length is ROWS else operator.index(length) for length in lengths)
 
 
@@ -29,7 +29,7 @@ def _reduce(op: str, x: Tensor, axis: Any = None, *, keepdims: bool = False) -> 
 
 
 def _variance(x: Tensor, axis: Any = None, *, keepdims: bool = False) -> Tensor:
-    return np.square(x - x.mean(axis, keepdims=True)).mean(axis, keepdims=keepdims)  # type: ignore[no-any-return]
+    return ((x - x.mean(axis, keepdims=True)) ** 2).mean(axis, keepdims=keepdims)
 
 
 def contract(a: Any, b: Any, a_labels: str, b_labels: str, labels: str) -> Tensor:
@@ -55,7 +55,8 @@ def _tensordot(a: Any, b: Any, axes: Any = 2) -> Tensor:
 
 
 def _dot(a: Any, b: Any) -> Tensor:
-    return _tensordot(a, b, (-1, max(as_tensor(b).ndim - 2, 0)))
+    a, b = as_tensor(a), as_tensor(b)
+    return _tensordot(a, b, (-1, max(b.ndim - 2, 0)) if a.ndim and b.ndim else 0)
 
 
 def _matmul(a: Any, b: Any) -> Tensor:
@@ -64,6 +65,8 @@ def _matmul(a: Any, b: Any) -> Tensor:
         return _dot(a, b)
     stack = LABELS[3 : 1 + max(a.ndim, b.ndim)]
     a_stack, b_stack = (stack[len(stack) + 2 - x.ndim :] for x in (a, b))
+    stacked = broadcast_shapes(a.node.shape[:-2], b.node.shape[:-2])
+    a, b = (_broadcast_to(x, stacked[len(stack) + 2 - x.ndim :] + x.node.shape[-2:]) for x in (a, b))
     return contract(a, b, a_stack + "ab", b_stack + "bc", stack + "ac")
 
 
@@ -100,9 +103,9 @@ def _transpose(x: Tensor, axes: Any = None) -> Tensor:
     return primitive("transpose", [x], tuple(order))
 
 
-def _swapaxes(x: Tensor, first: int, second: int) -> Tensor:
+def _swapaxes(x: Tensor, axis1: int, axis2: int) -> Tensor:
     axes = list(range(x.ndim))
-    axes[first], axes[second] = axes[second], axes[first]
+    axes[axis1], axes[axis2] = axes[axis2], axes[axis1]
     return _transpose(x, axes)
 
 
@@ -125,7 +128,7 @@ def _getitem(x: Tensor, key: Any) -> Tensor:
     if isinstance(key, Tensor | list | np.ndarray):
         return _take(x, key, axis=0)
     keys = list(key) if isinstance(key, tuple) else [key]
-    if not all(k is None or k is ... or isinstance(k, slice | int | np.integer) for k in keys):
+    if not all(k is None or k is ... or type(k) is int or isinstance(k, slice | np.integer) for k in keys):
         refuse("only slices and single positions can index a later axis", "Transpose, or concatenate slices.")
     skipped = [slice(None)] * (x.ndim - sum(k is not None and k is not ... for k in keys))
     at = keys.index(...) if ... in keys else len(keys)
@@ -156,6 +159,8 @@ def _concatenate(parts: Sequence[Any], axis: int = 0) -> Tensor:
 def _pad(x: Tensor, pad_width: Any) -> Tensor:
     """With zeros, which is the adjoint of slicing."""
     widths = np.broadcast_to(pad_width, (x.ndim, 2)).tolist()
+    if np.any(np.less(widths, 0)):
+        raise ShapeError(f"cannot pad by a negative width: {pad_width}")
     shape = [
         fixed(length, "pad") + before + after if before or after else length
         for length, (before, after) in zip(x.node.shape, widths, strict=True)
@@ -166,7 +171,8 @@ def _pad(x: Tensor, pad_width: Any) -> Tensor:
 
 def windows(x: Tensor, sizes: Sequence[int], axes: Sequence[int], steps: Sequence[int]) -> Tensor:
     """Sliding windows, `steps` apart along `axes`. The windows' own axes come last."""
-    return primitive("window", [x], normalize_axis_tuple(tuple(axes), x.ndim), tuple(sizes), tuple(steps))
+    axes = normalize_axis_tuple(tuple(axes), x.ndim)
+    return primitive("window", [x], axes, _lengths(sizes), _lengths(steps))
 
 
 def _sliding_window_view(x: Tensor, window_shape: Any, axis: Any = None) -> Tensor:
@@ -177,7 +183,9 @@ def _sliding_window_view(x: Tensor, window_shape: Any, axis: Any = None) -> Tens
 
 
 def _split(x: Tensor, sections: int, axis: int = 0) -> list[Tensor]:
-    length, spare = divmod(x.shape[axis], sections)
+    if np.ndim(sections):
+        refuse("`split` can be traced into equal parts only", "Take slices.")
+    length, spare = divmod(fixed(x.shape[axis], "split"), sections)
     if spare:
         raise ShapeError(f"an axis of {x.shape[axis]} does not split into {sections} equal parts")
     before = [slice(None)] * normalize_axis_index(axis, x.ndim)
@@ -191,9 +199,9 @@ def iota(shape: Shape, axis: int) -> Tensor:
 
 VOCABULARY |= {op: partial(_reduce, op) for op in ("sum", "mean", "max")}
 VOCABULARY |= {
-    "min": lambda x, *axis, **keywords: -(-x).max(*axis, **keywords),
+    "min": lambda x, axis=None, *, keepdims=False: -(-x).max(axis, keepdims=keepdims),
     "var": _variance,
-    "std": lambda *arguments, **keywords: np.sqrt(_variance(*arguments, **keywords)),
+    "std": lambda x, axis=None, *, keepdims=False: np.sqrt(x.var(axis, keepdims=keepdims)),
     "norm": lambda x, *, axis=None, keepdims=False: np.sqrt((x * x).sum(axis, keepdims=keepdims)),
     "matmul": _matmul,
     "dot": _dot,

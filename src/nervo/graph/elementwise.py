@@ -13,6 +13,13 @@ from nervo.graph.tensor import VOCABULARY, Tensor, as_tensor, kind_of, primitive
 
 _WIDENING: list[Kind] = ["bool", "int", "float"]
 LARGEST_UNROLLED_POWER = 8
+# In NumPy, arithmetic between two masks is logic: True + True is True.
+_ON_MASKS = {
+    "add": "bitwise_or",
+    "maximum": "bitwise_or",
+    "multiply": "bitwise_and",
+    "minimum": "bitwise_and",
+}
 
 
 def common_kind(values: Any) -> Kind:
@@ -20,8 +27,9 @@ def common_kind(values: Any) -> Kind:
 
 
 def _apply(op: str, *operands: Any) -> Tensor:
-    kinds = ELEMENTWISE[op][1]
     kind = common_kind(operands)
+    op = _ON_MASKS.get(op, op) if kind == "bool" else op
+    kinds = ELEMENTWISE[op][1]
     if kind not in kinds:
         if "float" not in kinds:
             refuse(f"`{op}` does not take {kind} values", "Compare them first, as in `(x > 0) & (x < 1)`.")
@@ -60,7 +68,17 @@ def _clip(x: Any, min: Any = None, max: Any = None, a_min: Any = None, a_max: An
 
 def _full_like(x: Tensor, fill_value: Any, dtype: Any = None) -> Tensor:
     # A choice, not a broadcast, so that the formula fits any shape.
-    return _where(False, x if dtype is None else x.astype(dtype), fill_value)
+    x = x if dtype is None else x.astype(dtype)
+    return _where(False, x, as_tensor(fill_value, x.node.kind))
+
+
+def _floor_divide(a: Any, b: Any) -> Tensor:
+    return as_tensor(np.floor(a / b), "float" if common_kind([a, b]) == "float" else "int")
+
+
+def _logaddexp(a: Any, b: Any) -> Any:
+    gap = np.where(a == b, 0.0, a - b)  # equal infinities have no gap either
+    return np.maximum(a, b) + np.log1p(np.exp(-abs(gap)))
 
 
 def _logical(op: str) -> Callable[..., Tensor]:
@@ -90,13 +108,14 @@ VOCABULARY |= {
     "logical_or": _logical("bitwise_or"),
     "logical_xor": _logical("bitwise_xor"),
     "logical_not": lambda x: as_tensor(x, "bool") ^ True,
+    "invert": lambda x: x ^ (True if kind_of(x) == "bool" else -1),
     "isnan": lambda x: x != x,
     "isfinite": lambda x: abs(x) < np.inf,
     "fabs": abs,
     "sign": lambda x: np.where(x > 0, 1.0, np.where(x < 0, -1.0, stop_gradient(x))),
-    "heaviside": lambda x, at_zero: np.where(x == 0, at_zero, np.where(x > 0, 1.0, 0.0)),
+    "heaviside": lambda x, at_zero: np.where(x == 0, at_zero, 0.5 + 0.5 * np.sign(x)),
     "ceil": lambda x: -np.floor(-x),
-    "floor_divide": lambda a, b: np.floor(a / b),
+    "floor_divide": _floor_divide,
     "remainder": lambda a, b: a - b * (a // b),
     "square": lambda x: x * x,
     "reciprocal": lambda x: 1 / x,
@@ -104,10 +123,10 @@ VOCABULARY |= {
     "exp2": lambda x: np.exp(x * math.log(2)),
     "log2": lambda x: np.log(x) / math.log(2),
     "log10": lambda x: np.log(x) / math.log(10),
-    "logaddexp": lambda a, b: np.maximum(a, b) + np.log1p(np.exp(-abs(a - b))),
+    "logaddexp": _logaddexp,
     "log_expit": lambda x: -np.logaddexp(0, -x),
     "logit": lambda p: np.log(p / (1 - p)),
-    "xlogy": lambda x, y: np.where(x == 0, 0.0, x * np.log(y)),
+    "xlogy": lambda x, y: np.where((x == 0) & ((y <= 0) | (y == np.inf)), 0.0, x * np.log(y)),
     "tan": lambda x: np.sin(x) / np.cos(x),
     "sinh": lambda x: (np.expm1(x) - np.expm1(-x)) / 2,
     "cosh": lambda x: (np.exp(x) + np.exp(-x)) / 2,

@@ -30,10 +30,15 @@ class Slope:
         return Slope(_times(self.factor, other.factor), reduce(np.logical_and, gates) if gates else None)
 
     def __add__(self, other: "Slope") -> "Slope":
-        return Slope(self.value() + other.value())
+        return Slope(self.value() + other.value(), _either([self.gate, other.gate]))
 
     def value(self) -> Any:
         return self.factor if self.gate is None else np.where(self.gate, self.factor, 0.0)
+
+
+def _either(gates: list[Any]) -> Any:
+    """The gate of a sum, which is shut only where every term's is."""
+    return None if any(gate is None for gate in gates) else reduce(np.logical_or, gates)
 
 
 def _times(a: Any, b: Any) -> Any:
@@ -82,7 +87,8 @@ def _unbroadcast(gradient: Tensor, shape: Shape) -> Tensor:
 
 
 def _unreduce(x: Tensor, operand: Tensor, axes: tuple[int, ...], keep: bool) -> Any:
-    return np.broadcast_to(x if keep else np.expand_dims(x, axes), operand.node.shape)
+    shape: Any = operand.node.shape
+    return np.broadcast_to(x if keep else np.expand_dims(x, axes), shape)
 
 
 def _mean(g: Tensor, y: Tensor, x: Tensor, axes: tuple[int, ...], keep: bool) -> list[Any]:
@@ -153,7 +159,10 @@ def _total(terms: list[Term]) -> Term:
         same = by_incoming.get(term.incoming.node)
         by_incoming[term.incoming.node] = replace(term, slope=same.slope + term.slope) if same else term
     first, *others = by_incoming.values()
-    return Term(sum((term.value() for term in others), first.value())) if others else first
+    if not others:
+        return first
+    gate = _either([term.slope.gate for term in by_incoming.values()])
+    return Term(sum((term.value() for term in others), first.value()), Slope(gate=gate))
 
 
 def _operand_terms(node: Node, term: Term, wanted: set[Node]) -> list[tuple[Node, Term]]:
@@ -174,7 +183,7 @@ def _operand_terms(node: Node, term: Term, wanted: set[Node]) -> list[tuple[Node
 def gradients(output: Tensor, variables: Sequence[Tensor]) -> list[Tensor | None]:
     """The gradient of the sum of `output` by each variable; None for one that cannot move it."""
     nodes = inputs_first([output.node], lambda node: node.inputs)
-    sources = {variable.node for variable in variables}
+    sources = {variable.node for variable in variables if variable.node.kind == "float"}
     moving = set(sources)
     for node in nodes:
         if node.kind == "float" and node.op not in FLAT and not moving.isdisjoint(node.inputs):

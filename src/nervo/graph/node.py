@@ -1,7 +1,6 @@
 """The form of a graph: immutable nodes, each one primitive applied to earlier nodes."""
 
 import enum
-import threading
 import weakref
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from functools import cached_property
 from typing import Any, Literal, TypeVar
 
 from nervo.errors import ShapeError
+from nervo.graph.locks import fork_safe_lock
 
 
 class Rows(enum.Enum):
@@ -46,7 +46,7 @@ class Node:
 
 
 _nodes: weakref.WeakValueDictionary[Hashable, Node] = weakref.WeakValueDictionary()
-_nodes_lock = threading.Lock()
+_nodes_lock = fork_safe_lock()
 
 
 def intern(op: str, inputs: tuple[Node, ...], attributes: tuple[Any, ...], shape: Shape, kind: Kind) -> Node:
@@ -92,10 +92,25 @@ class Graph:
         for name, node in self.outputs:
             if ROWS in node.shape[1:]:
                 raise ShapeError(f"{name} has shape {node.shape}, but the batch axis must come first")
+        for named in (self.outputs, self.updates):
+            if len(dict(named)) < len(named):
+                raise ShapeError(f"the names {[name for name, _ in named]} must all differ")
+        leaves: dict[str, Node] = {}
+        for node in self.nodes:
+            if node.op in ("input", "sparse_input", "state") and leaves.setdefault(node.name, node) != node:
+                raise ShapeError(f"{node.name} is both {leaves[node.name]} and {node}")
+        for name, node in self.updates:
+            state = leaves.get(name)
+            if ROWS in node.shape or (state and (state.shape, state.kind) != (node.shape, node.kind)):
+                raise ShapeError(f"{node} cannot be the next value of {state or name}")
 
     @cached_property
     def nodes(self) -> list[Node]:
         return inputs_first((node for _, node in self.outputs + self.updates), lambda node: node.inputs)
+
+    @cached_property
+    def inputs(self) -> list[Node]:
+        return [node for node in self.nodes if node.op in ("input", "sparse_input")]
 
     def __str__(self) -> str:
         number = {node: f"%{position}" for position, node in enumerate(self.nodes)}

@@ -1,13 +1,17 @@
 """The primitives, and the shape and kind that each yields.
 
-Every node is built by `apply`, also when read from a file, so a back end may trust any graph that it is given.
-Each view that drops or repeats elements has an adjoint, named `un...`, that adds them back where they came from.
+Every node is built by `apply`, also when read from a file, so a back end may trust any graph.
+Each view that drops or repeats elements has an adjoint, named `un...`, that adds them back to their places.
 """
 
+import operator
+import reprlib
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from nervo.errors import ShapeError
+from nervo.graph import attributes as form
 from nervo.graph.node import ROWS, Kind, Node, Shape, intern
 from nervo.graph.shapes import WHOLE, Cut, broadcast_shapes, fixed, positions, row_size, split_axes
 
@@ -34,18 +38,26 @@ COMPARISONS = ("less", "less_equal", "equal")
 REDUCTIONS = ("sum", "mean", "max")
 
 
+class Rule(NamedTuple):
+    operands: int | None  # None for one or more
+    forms: tuple[form.Form, ...]  # of the attributes
+    result: Callable[..., Result]
+
+
 def apply(op: str, inputs: Sequence[Node] = (), *attributes: Any) -> Node:
-    """The node for a primitive, once its operands are checked."""
-    if op in ELEMENTWISE:
-        shape, kind = _elementwise(op, inputs, *attributes)
-    else:
-        shape, kind = RULES[op](*inputs, *attributes)
+    """The node for a primitive, once its operands and attributes are checked."""
+    if not form.text(op) or op not in RULES:
+        raise ShapeError(f"{reprlib.repr(op)} is not a primitive")
+    rule = RULES[op]
+    count = max(len(inputs), 1) if rule.operands is None else rule.operands
+    _require(len(inputs) == count and all(type(x) is Node for x in inputs), f"{op} takes {count} operands")
+    if len(attributes) != len(rule.forms) or not all(map(operator.call, rule.forms, attributes)):
+        raise ShapeError(f"{op} cannot take {reprlib.repr(attributes)}")
+    shape, kind = rule.result(*inputs, *attributes)
     _require(
-        len(shape) <= MAX_AXES and all(n is ROWS or (type(n) is int and n > 0) for n in shape),
-        f"{shape} is not a shape of up to {MAX_AXES} positive lengths",
+        len(shape) <= MAX_AXES and form.shape(shape), f"{shape} is not up to {MAX_AXES} positive lengths"
     )
     _require(row_size(shape) <= MAX_ELEMENTS, f"a tensor of shape {shape} has over {MAX_ELEMENTS:,} elements")
-    _require(kind in ("bool", "int", "float"), f"{kind!r} is not a kind of value")
     return intern(op, tuple(inputs), attributes, shape, kind)
 
 
@@ -54,18 +66,16 @@ def _require(condition: bool, message: str) -> None:
         raise ShapeError(message)
 
 
-def _elementwise(op: str, inputs: Sequence[Node], cast_to: Kind | None = None) -> Result:
+def _elementwise(op: str, *inputs: Node) -> Result:
     count, kinds = ELEMENTWISE[op]
     values = inputs[1:] if op == "where" else inputs
     _require(
-        len(inputs) == count
-        and values[0].kind in kinds
+        values[0].kind in kinds
         and all(value.kind == values[0].kind for value in values)
-        and (op != "where" or inputs[0].kind == "bool")
-        and (op == "cast") == (cast_to is not None),
+        and (op != "where" or inputs[0].kind == "bool"),
         f"{op} takes {count} operands of one kind out of {kinds}",
     )
-    kind = "bool" if op in COMPARISONS else cast_to or values[0].kind
+    kind = "bool" if op in COMPARISONS else values[0].kind
     return broadcast_shapes(*(x.shape for x in inputs)), kind
 
 
@@ -74,7 +84,7 @@ def _constant(values: tuple[float, ...], shape: Shape, kind: Kind) -> Result:
     _require(
         ROWS not in shape
         and len(values) == row_size(shape)
-        and all(type(value) is number and (kind != "int" or abs(value) < 2**31) for value in values),
+        and all(type(value) is number for value in values),
         f"these values do not make a {kind} constant of shape {shape}",
     )
     return shape, kind
@@ -84,6 +94,11 @@ def _input(name: str, shape: Shape, kind: Kind) -> Result:
     """One batch of rows of the data."""
     _require(shape[:1] == (ROWS,) and ROWS not in shape[1:], f"{name!r} must have the batch axis first")
     return shape, kind
+
+
+def _sparse_input(name: str, shape: Shape, kind: Kind) -> Result:
+    _require(len(shape) == 2 and kind == "float", f"the sparse input {name!r} must be a matrix of floats")
+    return _input(name, shape, kind)
 
 
 def _state(name: str, shape: Shape, kind: Kind) -> Result:
@@ -99,7 +114,7 @@ def _iota(shape: Shape, axis: int) -> Result:
 
 
 def _check_axes(axes: tuple[int, ...], shape: Shape) -> None:
-    valid = all(type(axis) is int and 0 <= axis < len(shape) for axis in axes)
+    valid = all(0 <= axis < len(shape) for axis in axes)
     _require(valid and len(set(axes)) == len(axes), f"{axes} are not distinct axes of shape {shape}")
 
 
@@ -145,6 +160,7 @@ def _broadcast(x: Node, shape: Shape) -> Result:
 
 
 def _sliced(shape: Shape, cuts: tuple[Cut, ...]) -> Shape:
+    _require(len(cuts) == len(shape), f"{cuts} does not slice every axis of {shape}")
     return tuple(n if cut == WHOLE else len(positions(cut, n)) for n, cut in zip(shape, cuts, strict=True))
 
 
@@ -154,18 +170,18 @@ def _windowed(shape: Shape, axes: tuple[int, ...], sizes: tuple[int, ...]) -> Sh
     lengths = list(shape)
     for axis, size in zip(axes, sizes, strict=True):
         lengths[axis] = fixed(shape[axis], "slide a window along") - size + 1
-        _require(0 < size <= fixed(shape[axis], ""), f"a window of {sizes} does not fit in shape {shape}")
+        _require(size <= fixed(shape[axis], ""), f"a window of {sizes} does not fit in shape {shape}")
     return (*lengths, *sizes)
 
 
 def _strided_windows(shape: Shape, axes: tuple[int, ...], sizes: tuple[int, ...], steps: Any) -> Shape:
+    _require(len(axes) == len(sizes) == len(steps), f"each of the axes {axes} needs one size and one step")
     windows = _windowed(shape, axes, sizes)
     return _sliced(windows, window_cuts(len(windows), axes, steps))
 
 
 def window_cuts(rank: int, axes: tuple[int, ...], steps: tuple[int, ...]) -> tuple[Cut, ...]:
     """The slices that keep every `step`-th window."""
-    _require(all(type(step) is int and step > 0 for step in steps), f"strides must be positive: {steps}")
     step_of = dict(zip(axes, steps, strict=True))
     return tuple((None, None, step_of.get(axis)) for axis in range(rank))
 
@@ -192,23 +208,33 @@ def _concatenate(*arguments: Any) -> Result:
     return (*first[:axis], length, *first[axis + 1 :]), parts[0].kind
 
 
-RULES: dict[str, Callable[..., Result]] = {
-    "constant": _constant,
-    "input": _input,
-    "sparse_input": _input,
-    "state": _state,
-    "rows": lambda: ((), "float"),
-    "iota": _iota,
-    **dict.fromkeys(REDUCTIONS, _reduce),
-    "contract": _contract,
-    "reshape": _reshape,
-    "transpose": _transpose,
-    "broadcast": _broadcast,
-    "concatenate": _concatenate,
-    "slice": lambda x, cuts: (_sliced(x.shape, cuts), x.kind),
-    "unslice": lambda x, shape, cuts: _adjoint(x, shape, _sliced(shape, cuts)),
-    "window": lambda x, *window: (_strided_windows(x.shape, *window), x.kind),
-    "unwindow": lambda x, shape, *window: _adjoint(x, shape, _strided_windows(shape, *window)),
-    "take": lambda table, indices: (_taken(table.shape, indices), table.kind),
-    "untake": lambda x, indices, shape: _adjoint(x, shape, _taken(shape, indices)),
+_LEAF = (form.text, form.shape, form.kind)
+_WINDOW = (form.axes, form.sizes, form.sizes)
+RULES: dict[str, Rule] = {
+    **{op: Rule(count, (), partial(_elementwise, op)) for op, (count, _) in ELEMENTWISE.items()},
+    "cast": Rule(1, (form.kind,), lambda x, kind: (x.shape, kind)),
+    "constant": Rule(0, (form.numbers, form.shape, form.kind), _constant),
+    "input": Rule(0, _LEAF, _input),
+    "sparse_input": Rule(0, _LEAF, _sparse_input),
+    "state": Rule(0, _LEAF, _state),
+    "rows": Rule(0, (), lambda: ((), "float")),
+    "iota": Rule(0, (form.shape, form.integer), _iota),
+    **dict.fromkeys(REDUCTIONS, Rule(1, (form.axes, form.flag), _reduce)),
+    "contract": Rule(2, (form.text,) * 3, _contract),
+    "reshape": Rule(1, (form.shape,), _reshape),
+    "transpose": Rule(1, (form.axes,), _transpose),
+    "broadcast": Rule(1, (form.shape,), _broadcast),
+    "concatenate": Rule(None, (form.integer,), _concatenate),
+    "slice": Rule(1, (form.cuts,), lambda x, cuts: (_sliced(x.shape, cuts), x.kind)),
+    "unslice": Rule(
+        1, (form.shape, form.cuts), lambda x, shape, cuts: _adjoint(x, shape, _sliced(shape, cuts))
+    ),
+    "window": Rule(1, _WINDOW, lambda x, *window: (_strided_windows(x.shape, *window), x.kind)),
+    "unwindow": Rule(
+        1,
+        (form.shape, *_WINDOW),
+        lambda x, shape, *window: _adjoint(x, shape, _strided_windows(shape, *window)),
+    ),
+    "take": Rule(2, (), lambda table, indices: (_taken(table.shape, indices), table.kind)),
+    "untake": Rule(2, (form.shape,), lambda x, indices, shape: _adjoint(x, shape, _taken(shape, indices))),
 }

@@ -55,8 +55,8 @@ def split_axes(coarse: Shape, fine: Shape) -> list[list[int]] | None:
                 return None
             run.append(remaining.pop(0))
             part = fine[run[-1]]
-            if covered != 1 and (covered is ROWS or part is ROWS):
+            if covered is ROWS or (part is ROWS and covered != 1):
                 return None
-            covered = part if covered is ROWS or part is ROWS else covered * part
+            covered = part if part is ROWS else covered * part
         runs.append(run)
     return None if remaining else runs

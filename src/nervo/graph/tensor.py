@@ -1,10 +1,11 @@
 """The tracing value: it answers to NumPy's vocabulary by building graph nodes."""
 
+import inspect
 import traceback
 from collections.abc import Callable
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
@@ -28,10 +29,22 @@ def refuse(problem: str, alternative: str) -> NoReturn:
     raise TraceError(f"{frame.filename}, line {frame.lineno}: {problem}. {alternative}{source}")
 
 
-def _call(name: str, *arguments: Any, **keywords: Any) -> Any:
-    if name not in VOCABULARY:
-        refuse(f"`{name}` cannot be traced", f"Write it with these: {', '.join(sorted(VOCABULARY))}.")
-    return VOCABULARY[name](*arguments, **keywords)
+def _refuse_name(name: str) -> NoReturn:
+    refuse(f"`{name}` cannot be traced", f"Write it with these: {', '.join(sorted(VOCABULARY))}.")
+
+
+def _call(name: str, /, *arguments: Any, **keywords: Any) -> Any:
+    function = VOCABULARY.get(name) or _refuse_name(name)
+    try:
+        return function(*arguments, **keywords)
+    except TypeError:
+        signature = inspect.signature(function)
+        try:
+            signature.bind(*arguments, **keywords)
+        except TypeError as error:
+            accepted = ", ".join(signature.parameters)
+            refuse(f"this call of `{name}` cannot be traced: {error}", f"It takes only: {accepted}.")
+        raise
 
 
 def _method(name: str) -> Callable[..., "Tensor"]:
@@ -70,7 +83,7 @@ class Tensor:
         return self.transpose()
 
     def reshape(self, *shape: Any) -> "Tensor":
-        return _method("reshape")(self, shape[0] if isinstance(shape[0], tuple | list) else shape)
+        return _method("reshape")(self, shape[0] if len(shape) == 1 else shape)
 
     def transpose(self, *axes: Any) -> "Tensor":
         return _method("transpose")(self, axes[0] if len(axes) == 1 else axes or None)
@@ -81,15 +94,18 @@ class Tensor:
     __truediv__, __rtruediv__ = _method("divide"), _reflected("divide")
     __pow__, __rpow__ = _method("power"), _reflected("power")
     __matmul__, __rmatmul__ = _method("matmul"), _reflected("matmul")
-    __mod__, __floordiv__ = _method("remainder"), _method("floor_divide")
+    __mod__, __rmod__ = _method("remainder"), _reflected("remainder")
+    __floordiv__, __rfloordiv__ = _method("floor_divide"), _reflected("floor_divide")
     __and__, __rand__ = _method("bitwise_and"), _reflected("bitwise_and")
     __or__, __ror__ = _method("bitwise_or"), _reflected("bitwise_or")
-    __xor__, __rshift__ = _method("bitwise_xor"), _method("right_shift")
+    __xor__, __rxor__ = _method("bitwise_xor"), _reflected("bitwise_xor")
+    __rshift__, __rrshift__ = _method("right_shift"), _reflected("right_shift")
+    __lshift__, __round__ = _method("left_shift"), _method("round")
     __lt__, __le__ = _method("less"), _method("less_equal")
     __gt__, __ge__ = _method("greater"), _method("greater_equal")
     __eq__, __ne__ = _method("equal"), _method("not_equal")  # type: ignore[assignment]
     __neg__, __pos__, __abs__ = _method("negative"), _method("positive"), _method("absolute")
-    __invert__, __getitem__ = _method("logical_not"), _method("getitem")
+    __invert__, __getitem__ = _method("invert"), _method("getitem")
     sum, mean, var, std = _method("sum"), _method("mean"), _method("var"), _method("std")
     max, min, clip, dot = _method("max"), _method("min"), _method("clip"), _method("dot")
     astype, squeeze, copy = _method("astype"), _method("squeeze"), _method("copy")
@@ -104,6 +120,13 @@ class Tensor:
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: Any) -> Any:
         return _call(function.__name__, *arguments, **keywords)
+
+    if not TYPE_CHECKING:  # or a type checker would take every attribute to exist
+
+        def __getattr__(self, name):
+            if not name.startswith("_") and hasattr(np.ndarray, name):
+                _refuse_name(f".{name}")
+            raise AttributeError(f"a traced value has no attribute {name!r}")
 
     def __bool__(self) -> NoReturn:
         refuse(
@@ -150,6 +173,6 @@ def as_tensor(value: Any, kind: Kind | None = None) -> Tensor:
     kind = kind or kind_of(value)
     if isinstance(value, Tensor):
         return value if value.node.kind == kind else primitive("cast", [value], kind)
-    array = np.asarray(value, {"bool": bool, "int": int, "float": float}[kind])
+    array: Any = np.asarray(value, {"bool": bool, "int": int, "float": float}[kind])
     array = array + 0.0 if kind == "float" else array  # −0.0 equals 0.0, so they would share a node
     return primitive("constant", [], tuple(array.ravel().tolist()), array.shape, kind)

@@ -1,1 +1,1 @@
-"""The compiler: graph -> `fusion` -> `lowering` -> `schedule` -> `phases` -> `kernels` and `driver` -> `llvm`."""
+"""The compiler: `fusion` -> `lowering` -> `schedule` -> `phases` -> `kernels` and `driver` -> `llvm`."""

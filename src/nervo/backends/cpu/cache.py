@@ -1,7 +1,7 @@
 """Object code on disk, so that a program is compiled once per machine.
 
-The cache is only ever a short cut: an entry that is damaged is rebuilt, and a folder that cannot be written is
-left alone.
+The cache is only ever a short cut: an entry that is damaged is rebuilt, and a folder that cannot be written
+is left alone.
 """
 
 import contextlib

@@ -44,12 +44,8 @@ class ModuleWriter:
     def write(self) -> Module:
         calls = [[self._kernel(each) for each in phase] for phase in self.plan.phases]
         buffers = list(dict.fromkeys(buffer for phase in calls for _, used in phase for buffer in used))
-        outside = [buffer for buffer in buffers if buffer.role in ("state", "data", "output")]
-        offsets, size = {}, 0
-        for buffer in buffers:
-            if buffer not in outside:
-                offsets[buffer] = size
-                size += round_up(buffer.layout.size * self.target.dtype_of(buffer.kind).itemsize, LINE_BYTES)
+        outside = [buffer for buffer in buffers if buffer.role not in ("scratch", "constant")]
+        offsets, size = pack([buffer for buffer in buffers if buffer not in outside], self.target)
 
         code = Function(self.declarations)
         table = Value(code, "%table", POINTER)
@@ -156,6 +152,15 @@ class ModuleWriter:
     def _pause(self, code: Function) -> None:
         if self.processor.is_x86:
             code.call_void("llvm.x86.sse2.pause")
+
+
+def pack(buffers: list[Buffer], target: Target) -> tuple[dict[Buffer, int], int]:
+    """Each buffer's offset in the workspace, and the workspace's size, in bytes."""
+    offsets, size = {}, 0
+    for buffer in buffers:
+        offsets[buffer] = size
+        size += round_up(buffer.layout.size * target.dtype_of(buffer.kind).itemsize, LINE_BYTES)
+    return offsets, size
 
 
 def claims_bytes(threads: int) -> int:

@@ -32,9 +32,8 @@ class Point:
     """A position along each axis entered so far; along `lane`, that of the first of `width` lanes."""
 
     frame: Frame
-    positions: dict[
-        Axis, tuple[Value, int]
-    ]  # a counter and a constant, kept apart so that a tile shares addresses
+    # A counter and a constant, kept apart so that a tile shares addresses.
+    positions: dict[Axis, tuple[Value, int]]
     lane: Axis | None = None
     width: int = 1
     mask: Value | None = None  # the lanes inside the axis, unless they all are
@@ -83,14 +82,14 @@ class Point:
             if store.adds:
                 value = self.frame.code.load(pointer, value.type, mask, pure=False) + value
             self.frame.code.store(
-                pointer, value.convert("sext", "i8") if value.type.element == "i1" else value, mask
+                pointer, value.convert("zext", "i8") if value.type.element == "i1" else value, mask
             )
 
     def _load(self, element: Element, values: dict[Expr, Value]) -> Value:
         width = self.width if self.lane in element.flat.axes else 1
         pointer, mask = self._address(element, values, writing=False)
         value = self.frame.code.load(pointer, Type(self.frame.memory_type(element.buffer.kind), width), mask)
-        return value < 0 if element.buffer.kind == "bool" else value
+        return maths.cast(value, "i1") if element.buffer.kind == "bool" else value
 
     def _index(self, index: Index, values: dict[Expr, Value]) -> tuple[Value, int, Value | None]:
         """An index as a scalar, plus a constant, plus what each lane adds."""

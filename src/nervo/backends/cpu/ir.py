@@ -227,7 +227,8 @@ class Function:
         """From one address, or from a vector of them. Lanes outside `mask` touch no memory."""
         if mask is None:
             return self.emit(f"load {type}, {pointer}, align {_alignment(type)}", type, pure)
-        name = f"llvm.masked.{'gather' if pointer.type.width > 1 else 'load'}.{type.suffix}.{pointer.type.suffix}"
+        kind = "gather" if pointer.type.width > 1 else "load"
+        name = f"llvm.masked.{kind}.{type.suffix}.{pointer.type.suffix}"
         return self.call(name, type, pointer, mask, self.constant(0, type), pure=pure)
 
     def store(self, pointer: Value, value: Value, mask: Value | None = None) -> None:

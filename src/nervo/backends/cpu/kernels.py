@@ -27,16 +27,16 @@ class LoopNest:
         self.kernel, self.schedule, self.frame, self.code = kernel, schedule, frame, frame.code
 
     def write(self, origin: Point) -> None:
-        kernel, lane = self.kernel, self.schedule.lane
+        kernel = self.kernel
         untiled = [axis for axis in kernel.axes if axis not in self.schedule.tile]
-        with self._loops(origin, sorted(untiled, key=lambda axis: axis is lane)) as point:
+        with self._loops(origin, untiled) as point:
             if kernel.reduction:
                 self._tiles(point, kernel.reduction)
             else:
                 point.store(kernel.stores, point.evaluate(kernel.roots))
 
     def _tiles(self, point: Point, reduction: Expr) -> None:
-        """Sum a tile in registers, park it on the stack, and finish it in a loop, which keeps the code short."""
+        """Sum a tile in registers, park it on the stack, and finish it in a loop, to keep the code short."""
         code, tile = self.code, self.schedule.tile
         lanes_are_summed = self.schedule.lane in reduction.detail
         result = Type(self.frame.float_type, 1 if lanes_are_summed else self.schedule.width)
@@ -73,7 +73,7 @@ class LoopNest:
         )
         offsets = list(itertools.product(*(range(size) for size in reversed(schedule.tile.values()))))
         totals = [self.code.variable(start) for _ in offsets]
-        with self._loops(point, sorted(reduction.detail, key=lambda axis: axis is schedule.lane)) as inner:
+        with self._loops(point, reduction.detail) as inner:
             for total, offset in zip(totals, offsets, strict=True):
                 here = inner
                 for axis, shift in zip(reversed(schedule.tile), offset, strict=True):
@@ -117,8 +117,9 @@ class LoopNest:
 
     @contextmanager
     def _loops(self, point: Point, axes: Iterable[Axis]) -> Iterator[Point]:
+        """The lanes go innermost, and a sparse row inside the loops that say which row it is."""
         with ExitStack() as loops:
-            for axis in axes:
+            for axis in sorted(axes, key=lambda axis: (axis is self.schedule.lane, axis.span is not None)):
                 start, stop = self._range(axis)
                 if axis.span:
                     bounds = point.evaluate(axis.span)

@@ -2,7 +2,6 @@
 
 import ctypes
 import sys
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -11,8 +10,10 @@ from typing import Any
 import llvmlite.binding as llvm
 import numpy as np
 
+from nervo.graph.locks import fork_safe_lock
+
 VERSION = ".".join(map(str, llvm.llvm_version_info))
-_lock = threading.Lock()
+_lock = fork_safe_lock()
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,7 @@ class Axis:
 
     extent: int
     rows: bool = False  # it stops early, at the batch's row count
-    span: tuple["Expr", "Expr"] | None = (
-        None  # it runs between these, over one sparse row; `extent` is a guess
-    )
+    span: tuple["Expr", "Expr"] | None = None  # its bounds over one sparse row, where `extent` is a guess
 
 
 # Not loops of a kernel, but known to all: the batch's number, and its first position in the order of rows.
@@ -65,11 +63,12 @@ class Index:
 
 @dataclass(eq=False)
 class Buffer:
-    role: Literal["scratch", "constant", "state", "data", "output"]
+    role: Literal["scratch", "constant", "state", "order", "data", "output"]
     layout: Layout
     kind: Kind
     name: str = ""
     values: tuple[float, ...] = ()  # of a constant
+    part: str = ""  # of a sparse matrix: `indptr`, `indices` or `data`
 
     def __getitem__(self, indices: Iterable[Index]) -> "Element":
         return Element(self, tuple(indices))

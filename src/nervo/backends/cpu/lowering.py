@@ -15,7 +15,6 @@ from nervo.graph.primitives import REDUCTIONS
 from nervo.graph.shapes import WHOLE, fixed, positions, row_size, split_axes, with_rows
 
 Indices = tuple[Index, ...]
-ORDER = "order of rows"
 TYPICAL_SPARSE_ROW = 64
 
 
@@ -45,7 +44,7 @@ def _clamped(index: Expr, length: int) -> Index:
 
 
 def _final_nodes(graph: Graph) -> list[Node]:
-    """The graph with a node for each write, and with a sparse batch made dense for all but one use in a product."""
+    """The graph with a node for each write. A sparse batch stays so only as one factor of a product."""
     new: dict[Node, Node] = {}
     dense: dict[Node, Node] = {}
     writes = [
@@ -105,14 +104,10 @@ class Lowering:
         return self._buffers.setdefault(key, Buffer(*fields))
 
     def _state(self, node: Node) -> Buffer:
-        return self._buffer(
-            (node.name, node.shape, node.kind), "state", self._layout(node.shape), node.kind, node.name
-        )
+        return self._buffer(node.name, "state", self._layout(node.shape), node.kind, node.name)
 
-    def _data(self, name: str, row_shape: tuple[int, ...], kind: Kind) -> Buffer:
-        return self._buffer(
-            (name, "data", row_shape, kind), "data", dense_layout((1, *row_shape)), kind, name
-        )
+    def _data(self, name: str, row_shape: tuple[int, ...], kind: Kind, part: str = "") -> Buffer:
+        return self._buffer((name, part), "data", dense_layout((1, *row_shape)), kind, name, (), part)
 
     def _element(self, node: Node, at: Indices) -> Element:
         if node.op == "constant":
@@ -134,15 +129,15 @@ class Lowering:
         return buffer[at]
 
     def _data_row(self, row: Index) -> Index:
-        order = self._data(ORDER, self.target.array_shape(()), "int")
+        order = self._buffer(None, "order", dense_layout(self.target.array_shape((1,))), "int")
         return Index.of(order[row + Index.of(START), *_indices(self.member)].load())
 
     def _nonzeros(self, x: Node, row: Index) -> tuple[Axis, Index, Expr]:
         """A loop over one row of a sparse input, with each entry's column and value."""
-        starts, data_row = self._data(f"{x.name}.indptr", (), "int"), self._data_row(row)
+        starts, data_row = self._data(x.name, (), "int", "indptr"), self._data_row(row)
         entry = Axis(TYPICAL_SPARSE_ROW, span=(starts[data_row,].load(), starts[data_row + 1,].load()))
-        column = self._data(f"{x.name}.indices", (), "int")[Index.of(entry),].load()
-        value = self._data(f"{x.name}.data", (), "float")[Index.of(entry),].load()
+        column = self._data(x.name, (), "int", "indices")[Index.of(entry),].load()
+        value = self._data(x.name, (), "float", "data")[Index.of(entry),].load()
         return entry, _clamped(column, fixed(x.shape[1], "index")), value
 
     # Values

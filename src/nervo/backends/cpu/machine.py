@@ -11,16 +11,16 @@ from typing import Any
 import joblib
 import numpy as np
 
-from nervo.backends.base import Array, Batches, Target, empty_outputs
+from nervo.backends.base import Array, Batches, Target, check_run, empty_outputs
 from nervo.backends.cpu import llvm
 from nervo.backends.cpu.cache import cached
 from nervo.backends.cpu.driver import ARGUMENTS, Module, ModuleWriter, claims_bytes
 from nervo.backends.cpu.layout import address, aligned_zeros, is_placed, place
 from nervo.backends.cpu.loops import Buffer
-from nervo.backends.cpu.lowering import ORDER, Lowering
+from nervo.backends.cpu.lowering import Lowering
 from nervo.backends.cpu.phases import Plan, plan
 from nervo.backends.cpu.schedule import Hardware
-from nervo.errors import DataError, ShapeError
+from nervo.errors import ShapeError
 from nervo.graph import Graph
 
 CYCLES_PER_CALL = 2e8  # then back to Python, for Ctrl-C
@@ -94,8 +94,7 @@ class CompiledMachine:
 
     def run(self, data: Mapping[str, Any], batches: Batches, threads: int = 1) -> dict[str, Array]:
         program, target = self.program, self.program.target
-        if batches.size > target.capacity:
-            raise ShapeError(f"a batch of {batches.size} rows is over the capacity of {target.capacity}")
+        check_run(program.graph, target, data, batches)
         outputs = empty_outputs(program.graph, target, batches)
         arrays = [
             outputs[buffer.name] if buffer.role == "output" else self._data(buffer, data, batches)
@@ -113,7 +112,7 @@ class CompiledMachine:
         try:
             for first in range(0, steps, per_call):
                 last = min(first + per_call, steps)
-                self._table[:6] = first, last, batches.size, batches.period, len(batches.order), threads
+                self._table[:6] = [first, last, batches.size, batches.period, len(batches.order), threads]
                 self._call(threads, arrays)
         finally:
             for name, _ in program.graph.updates if self._stand_ins else ():
@@ -122,19 +121,8 @@ class CompiledMachine:
         return outputs
 
     def _data(self, buffer: Buffer, data: Mapping[str, Any], batches: Batches) -> Array:
-        if buffer.name == ORDER:
-            array = batches.order
-        elif buffer.name in data:
-            array = data[buffer.name]
-        else:
-            name, _, part = buffer.name.rpartition(".")
-            if data[name].nnz >= 2**31:
-                raise DataError("a sparse matrix may have up to 2³¹ − 1 stored values")
-            array = getattr(data[name], part)
-        if array.shape[1:] != buffer.layout.shape[1:]:
-            raise ShapeError(
-                f"rows of {buffer.name} have shape {array.shape[1:]}, not {buffer.layout.shape[1:]}"
-            )
+        array = batches.order if buffer.role == "order" else data[buffer.name]
+        array = getattr(array, buffer.part) if buffer.part else array
         return np.ascontiguousarray(array, self.program.target.dtype_of(buffer.kind))
 
     def _call(self, threads: int, arrays: list[Array]) -> None:

@@ -47,7 +47,7 @@ def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
 
 
 def _nearest(x: Value) -> tuple[Value, Value]:
-    """The nearest whole number, as a float and as an integer: adding a large constant rounds it into place."""
+    """The nearest whole number, as a float and an integer: adding a large constant rounds it into place."""
     shifted = x + (magic := 1.5 * 2.0 ** _limits(x).nmant)
     return shifted - magic, _bits(shifted) - _bits(x.code.constant(magic, x.type))
 
@@ -121,8 +121,8 @@ def _sine(x: Value, quarter_turns: int) -> Value:
 def _erfc_series(degree: int, largest: float) -> tuple[float, float, list[float]]:
     """erfc(x)·exp(x²) for x from 0.5 to `largest`, as a polynomial in offset + scale / (x + 2)."""
 
-    def scaled_erfc(t: Any) -> list[float]:
-        return [math.erfc(x) * math.exp(x * x) for x in 1 / t - 2]
+    def scaled_erfc(t: Any) -> Any:
+        return np.array([math.erfc(x) * math.exp(x * x) for x in 1 / t - 2])
 
     fit = np.polynomial.Chebyshev.interpolate(scaled_erfc, degree, domain=[1 / (largest + 2), 1 / 2.5])
     offset, scale = fit.mapparms()
@@ -139,10 +139,11 @@ def erf(x: Value) -> Value:
 
 
 def power(base: Value, exponent: Value) -> Value:
-    size = exp(exponent * log(abs(base)))
+    size = abs(base).equals(1).select(1, exp(exponent * log(abs(base))))
     whole, even = (x.intrinsic("floor").equals(x) for x in (exponent, exponent * 0.5))
-    signed = (base < 0).select(whole.select(even.select(size, -size), math.nan), size)
-    return (exponent.equals(0) | base.equals(1)).select(1, signed)
+    fractional = ((base < 0) & (base > -math.inf)).select(math.nan, size)
+    signed = whole.select(even.select(size, size.intrinsic("copysign", base)), fractional)
+    return exponent.equals(0).select(1, signed)
 
 
 def maximum(a: Value, b: Value) -> Value:

@@ -1,4 +1,4 @@
-"""Decide how each loop nest runs: the axis along the vector lanes, the register tile, and the threads' shares.
+"""Decide how each loop nest runs: the axis along the lanes, the register tile, and the threads' shares.
 
 Each choice takes the lowest of some rough cycle counts. None depends on the number of threads at run time,
 and each sum is made by one thread in one order, so results do not either.
@@ -95,14 +95,12 @@ def _writes_apart(kernel: Kernel, axis: Axis) -> bool:
 
 
 def _lane_options(kernel: Kernel, hardware: Hardware) -> Iterator[Schedule]:
-    lanes = (
-        [kernel.axes[-1]]
-        if hardware.members
-        else [x for x in kernel.all_axes[::-1] if _independent(kernel, x)]
-    )
-    for lane in lanes:
-        yield Schedule(kernel, 0, lane, vector_width(lane.extent, hardware.lanes))
-    if not hardware.members:
+    # Members that each walk a sparse row of their own cannot keep step.
+    by_member = hardware.members and _independent(kernel, kernel.axes[-1])
+    for lane in kernel.axes[-1:] if by_member else kernel.all_axes[::-1]:
+        if _independent(kernel, lane):
+            yield Schedule(kernel, 0, lane, vector_width(lane.extent, hardware.lanes))
+    if not by_member:
         yield Schedule(kernel, 0)
 
 
@@ -146,7 +144,7 @@ def _tiled(kernel: Kernel, reduction: Expr, hardware: Hardware) -> Iterator[tupl
         elif option.lane is not _natural_lane(kernel, hardware):
             extra += outputs * 1.5
         depth = math.prod(map(option.steps, reduction.detail))
-        pairs = [
+        pairs: list[tuple[Axis, ...]] = [
             pair for pair in itertools.permutations(free, 2) if option.lane in (pair[0], *reduction.detail)
         ]
         for pair in pairs or [tuple(free[-1:])]:
