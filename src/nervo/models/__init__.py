@@ -1,0 +1,1 @@
+"""What users hold: `Network`, and the estimators built on it."""

@@ -1,0 +1,115 @@
+"""Check the arrays that a `Network` is given, and put them in the form that its graphs read."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from nervo.backends import Array
+from nervo.errors import DataError, ShapeError
+from nervo.network import Blueprint
+from nervo.parts.layers import Embedding
+from nervo.parts.losses import CrossEntropy, Focal, Loss
+
+MOST_ROWS = 2**31 - 1
+
+
+def finite_array(name: str, values: Any, dtype: str) -> Array:
+    try:
+        if np.iscomplexobj(values):
+            raise TypeError("they are complex")
+        with np.errstate(over="ignore"):
+            array = np.asarray(values, dtype, order="C")
+    except (TypeError, ValueError) as error:
+        raise DataError(
+            f"{name} must be an array of real numbers ({error}). For text or gaps, use TableClassifier or "
+            "TableRegressor."
+        ) from None
+    # A finite sum of squares proves every value finite in one quick pass; only an overflow needs a second.
+    if not np.isfinite(np.vdot(array, array)) and not (finite := np.isfinite(array)).all():
+        where = np.unravel_index(np.argmin(finite), array.shape)
+        problem = "NaN" if np.isnan(array[where]) else f"infinite, or too large for {dtype}"
+        raise DataError(
+            f"{name}[{', '.join(map(str, where))}] is {problem}. Replace the value or drop the row."
+        )
+    return array
+
+
+def check_x(X: Any, blueprint: Blueprint, dtype: str, row_shape: tuple[int, ...] | None) -> Any:
+    if scipy.sparse.issparse(X):
+        x = scipy.sparse.csr_array(X, dtype=dtype)
+        x.check_format(full_check=True)
+        finite_array("X.data", x.data, dtype)
+    else:
+        x = finite_array("X", X, dtype)
+    if x.ndim < 2 or not 0 < x.shape[0] <= MOST_ROWS or 0 in x.shape:
+        raise ShapeError(
+            f"X must have one row per example, from 1 to {MOST_ROWS:,} of them, but has shape {x.shape}. "
+            "Use X.reshape(-1, 1) for a single feature, or X.reshape(1, -1) for a single example."
+        )
+    if row_shape is not None and x.shape[1:] != row_shape:
+        raise ShapeError(f"X has rows of shape {x.shape[1:]}, but this network was built for {row_shape}")
+    if isinstance(first := blueprint.layers[0], Embedding) and isinstance(x, np.ndarray):
+        _check_numbering("X", x, first.count, f"the embedding has {first.count} rows")
+    return x
+
+
+def _check_numbering(name: str, values: Array, count: int, why: str) -> None:
+    if (bad := (values < 0) | (values >= count) | (values != np.floor(values))).any():
+        raise DataError(
+            f"{name} holds {values[bad][0]:g}, but {why}, so it must hold whole numbers from 0 to {count - 1}"
+        )
+
+
+def check_y(y: Any, rows: int, loss: Any, outputs: tuple[int, ...], dtype: str) -> Array:
+    """Class numbers come back as a vector of integers, and anything else with at least one column."""
+    targets = finite_array("y", y, dtype)
+    if targets.shape[:1] != (rows,):
+        raise ShapeError(f"X has {rows} rows, but y has shape {targets.shape}")
+    targets = targets[:, None] if targets.ndim == 1 else targets
+    if not isinstance(loss, Loss):
+        return targets
+    one_of_many = isinstance(loss, CrossEntropy | Focal) and loss.takes_classes
+    if one_of_many and outputs[-1:] in ((), (1,)):
+        raise ShapeError(f"{loss} needs an output for each class; with one output, use its binary form")
+    if loss.takes_classes and targets.shape[1:] == (1,) and len(outputs) == 1 and outputs[0] > 1:
+        _check_numbering("y", targets, outputs[0], f"the network has {outputs[0]} outputs")
+        return targets[:, 0].astype(np.int32)
+    low, high = loss.bounds
+    if (low, high) != Loss.bounds and (bad := (targets < low) | (targets > high)).any():
+        raise DataError(f"y holds {targets[bad][0]:g}, but {loss} takes targets from {low:g} to {high:g}")
+    if one_of_many and not np.allclose(targets.sum(axis=-1), 1, atol=1e-3):
+        raise DataError(
+            f"each row of y must add up to 1 for {loss}; for several labels a row, use its binary form"
+        )
+    return targets
+
+
+def row_weights(y: Array, sample_weight: Any, class_weight: Any, dtype: str) -> Array | None:
+    weights = None
+    if sample_weight is not None:
+        weights = finite_array("sample_weight", sample_weight, dtype)
+        if weights.shape != y.shape[:1]:
+            raise ShapeError(f"y has {len(y)} rows, but sample_weight has shape {weights.shape}")
+    if class_weight is not None:
+        by_class = _class_weights(y, class_weight).astype(dtype)
+        weights = by_class if weights is None else weights * by_class
+    if weights is not None and not ((weights >= 0).all() and weights.any()):
+        raise DataError("weights must not be negative, nor all zero")
+    return weights
+
+
+def _class_weights(y: Array, class_weight: Any) -> Array:
+    if y.ndim > 1 and y.shape[1:] != (1,):
+        if y.ndim > 2 or not (np.count_nonzero(y, axis=1) == 1).all():
+            raise DataError("class_weight needs one class a row; give sample_weight instead")
+        y = y.argmax(axis=1)
+    classes, codes, counts = np.unique(y.ravel(), return_inverse=True, return_counts=True)
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        return np.asarray(len(y) / len(classes) / counts)[codes]
+    if not isinstance(class_weight, Mapping) or not set(class_weight) <= set(classes.tolist()):
+        raise DataError(
+            f"class_weight must be 'balanced' or a dict over the classes {classes}, not {class_weight!r}"
+        )
+    return finite_array("class_weight", [class_weight.get(x, 1) for x in classes.tolist()], "float64")[codes]

@@ -1,0 +1,305 @@
+"""`Network`: layers, a loss and an optimizer of your choosing."""
+
+import copy
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import fields, replace
+from typing import Any, Self
+
+import numpy as np
+
+from nervo.backends import Array
+from nervo.errors import ModelFileError
+from nervo.graph.shapes import with_rows
+from nervo.models.inputs import check_x, check_y, row_weights
+from nervo.models.splits import Split, fold_splits, split_off
+from nervo.network import Blueprint, Signature, graphs
+from nervo.parts.checks import check_count
+from nervo.storage import Saveable
+from nervo.training.divergence import divergence_error
+from nervo.training.members import train
+from nervo.training.predictor import Predictor
+from nervo.training.regimen import Data, History, Member, Regimen, Task
+from nervo.training.runtime import Runtime
+from nervo.training.state import Weights
+
+
+class Network(Saveable):
+    """A stack of layers, compiled with its loss and optimizer into one training step.
+
+    Any part may be a name, a built-in part, or a plain function in NumPy's vocabulary.
+
+    Args:
+        layers: Applied in turn to each row of X.
+        loss: A function of `(y_true, y_pred)`. A row's values are added up.
+        optimizer: A function of `(weight, gradient)` that gives the change, or `LBFGS()`.
+        penalty: A function of one weight tensor, added to the loss.
+        schedule: A function of the fit's progress, from 0 to 1, that scales each change.
+        reduction: "mean" or "sum" over a batch's rows; "mean_per_output" also divides by the output count.
+        clip_norm: Scales all the gradients down together whenever their norm is larger.
+        average: Predict with a moving average of the weights that decays by this much a step. With 1, it is
+            the plain mean over all steps.
+        seed: Fixes the initial weights, the order of the rows and the dropout.
+        dtype: "float32" or "float64".
+        backend: "cpu" for compiled code, or "numpy" for the reference interpreter.
+        n_jobs: The most threads to use; by default, every core. It never changes a result.
+    """
+
+    def __init__(
+        self,
+        layers: Iterable[Any],
+        loss: Any = "squared_error",
+        optimizer: Any = "adam",
+        *,
+        penalty: Any = None,
+        schedule: Any = None,
+        reduction: str = "mean",
+        clip_norm: float | None = None,
+        average: float | None = None,
+        seed: int | None = None,
+        dtype: Any = "float32",
+        backend: str = "cpu",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.blueprint = Blueprint(
+            tuple(layers), loss, optimizer, penalty, schedule, reduction, clip_norm, average
+        )
+        self.runtime = Runtime(dtype, backend, n_jobs)
+        self.reset(seed)
+
+    def reset(self, seed: Any = None) -> Self:
+        """Forget all training. The next `fit` or `build` draws new weights."""
+        self.input_shape: tuple[int, ...] | None = None
+        self.history: History | None = None
+        self._rng = np.random.default_rng(seed)
+        self._weights: Weights | None = None
+        self._memory: dict[str, Array] = {}
+        self._predictors: dict[tuple[bool, int | None], Predictor] = {}
+        return self
+
+    def build(self, input_shape: int | Sequence[int]) -> Self:
+        """Draw the weights for rows of this shape, which `fit` and `predict` otherwise do on first use."""
+        shape = tuple(np.atleast_1d(input_shape).tolist())
+        variables = graphs.model_variables(self.blueprint, Signature(shape))
+        self._weights = Weights.draw(variables, self._rng, self.runtime.dtype)
+        self.input_shape, self._memory, self._predictors = shape, {}, {}
+        return self
+
+    @property
+    def layers(self) -> tuple[Any, ...]:
+        return self.blueprint.layers
+
+    @property
+    def weights(self) -> Weights:
+        """By name, such as "0.weights" and "0.bias" for the first layer. They can be changed in place."""
+        if self._weights is None:
+            raise ValueError("this network has no weights yet: call fit(X, y), or build(input_shape)")
+        return self._weights
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        epochs: int | None = None,
+        steps: int | None = None,
+        batch_size: int | None = 32,
+        shuffle: bool | str = True,
+        sample_weight: Any = None,
+        class_weight: Any = None,
+        validation: Any = None,
+        metric: Callable[[Array, Array], float] | None = None,
+        maximize: bool = False,
+        patience: int | None = 10,
+        target_loss: float | None = None,
+        folds: Any = None,
+        restarts: int = 1,
+        on_epoch: Callable[[int, float, float | None], bool | None] | None = None,
+    ) -> Self:
+        """Train, going on from the present weights. Ctrl-C stops early and keeps the best so far.
+
+        Args:
+            epochs: Passes over the rows; 100 unless `steps` is given.
+            steps: Stop after this many updates.
+            batch_size: Rows per update, or None for all.
+            shuffle: True, False, or "replace" to draw each row at random with replacement.
+            class_weight: "balanced", or a dict from class to weight.
+            validation: A share of the rows to hold out, or `(X, y)` or `(X, y, sample_weight)`. The weights of
+                the best epoch on it are restored at the end.
+            metric: A function of `(y_true, y_pred)` to judge the held-out rows by, in place of the loss.
+            maximize: Whether a higher `metric` is better.
+            patience: Stop after this many epochs with no gain on the held-out rows; None never does.
+            target_loss: Stop once an epoch's training loss is this low.
+            folds: A number or a scikit-learn splitter. Choose the epoch count by cross-validation, then train
+                that long on all rows.
+            restarts: Train from this many starts, and keep the one that is best on the held-out rows, or else
+                in training.
+            on_epoch: Called with the epoch, its loss and its validation score; returning True stops the fit.
+        """
+        check_count("restarts", restarts)
+        regimen = Regimen(
+            epochs, steps, batch_size, shuffle, patience, target_loss, metric, maximize, on_epoch
+        )
+        if folds is not None and validation is not None:
+            raise ValueError("give `folds` or `validation`, not both: each chooses the number of epochs")
+        if metric is not None and folds is None and validation is None:
+            raise ValueError("`metric` judges held-out rows, so it needs `validation` or `folds`")
+        data = self._data(X, y, sample_weight, class_weight)
+        task, split = self._task(data, regimen, validation, class_weight)
+        curve = None
+        if folds is not None:
+            curve = self._cross_validate(task, fold_splits(data, folds, self._rng))
+            best = int(np.nanargmax(curve) if maximize else np.nanargmin(curve)) + 1
+            task = replace(task, regimen=replace(regimen, stop_after=best))
+
+        starts = [self._copy(), *(self._copy().reset(rng) for rng in self._rng.spawn(restarts - 1))]
+        survivors = _train(starts, task, [split] * restarts, tolerate_divergence=True)
+        winner, history = min(survivors, key=lambda pair: _cost(pair[1], maximize))
+        for name, array in winner.weights.items():
+            self.weights[name][...] = array
+        self._rng, self._memory = winner._rng, winner._memory
+        self.history = history if curve is None else replace(history, validation=curve, best_epoch=best)
+        return self
+
+    def fit_many(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        seeds: int | Iterable[int] | None = None,
+        folds: Any = None,
+        validation: Any = None,
+        sample_weight: Any = None,
+        class_weight: Any = None,
+        **options: Any,
+    ) -> list[Self]:
+        """New networks like this one, trained in one call: one for each seed, each fold, or each pair of them.
+
+        `seeds=n` means the seeds 0 to n − 1. A fold's network is validated on that fold. The other options are
+        those of `fit`, but for `restarts`.
+        """
+        if (seeds is None and folds is None) or (folds is not None and validation is not None):
+            raise ValueError("give `seeds`, `folds` or both, and `validation` only without `folds`")
+        template = self._copy()
+        data = template._data(X, y, sample_weight, class_weight)
+        task, split = template._task(data, Regimen(**options), validation, class_weight)
+        splits = [split] if folds is None else fold_splits(data, folds, template._rng)
+        if seeds is None:
+            starts: list[Any] = template._rng.spawn(len(splits))
+        else:
+            starts = [seed for seed in (range(seeds) if isinstance(seeds, int) else seeds) for _ in splits]
+        if not starts:
+            raise ValueError("`seeds` must name at least one seed")
+        networks = [copy.copy(template).reset(start) for start in starts]
+        _train(networks, task, splits * (len(starts) // len(splits)))
+        return networks
+
+    def predict(self, X: Any) -> Array:
+        """The last layer's outputs, or probabilities under a cross-entropy, with a row for each row of X."""
+        return self._run(self._x(X), None)
+
+    def hidden_features(self, X: Any, layer: int = -2) -> Array:
+        """One layer's values. Layers are counted from 0, or from the end if negative."""
+        if not -len(self.layers) <= layer < len(self.layers):
+            raise ValueError(f"layer must be from 0 to {len(self.layers) - 1}, not {layer}")
+        return self._run(self._x(X), layer % len(self.layers))
+
+    def _run(self, x: Any, layer: int | None) -> Array:
+        key = not isinstance(x, np.ndarray), layer
+        if key not in self._predictors:
+            traced = graphs.predict(
+                self.blueprint, Signature(x.shape[1:], key[0]), *([] if layer is None else [layer])
+            )
+            self._predictors[key] = Predictor(traced, self.weights, self.runtime)
+        return self._predictors[key](x)
+
+    def _x(self, X: Any) -> Any:
+        x = check_x(X, self.blueprint, self.runtime.dtype, self.input_shape)
+        if self.input_shape is None:
+            self.build(x.shape[1:])
+        return x
+
+    def _data(self, X: Any, y: Any, sample_weight: Any = None, class_weight: Any = None) -> Data:
+        x, dtype = self._x(X), self.runtime.dtype
+        outputs = graphs.predict(self.blueprint, Signature(x.shape[1:])).graph.outputs[0][1].shape[1:]
+        targets = check_y(y, x.shape[0], self.blueprint.loss, with_rows(outputs, 0), dtype)
+        weights = row_weights(targets, sample_weight, class_weight, dtype)
+        return {"x": x, "y": targets} | ({} if weights is None else {"weight": weights})
+
+    def _task(self, data: Data, regimen: Regimen, validation: Any, class_weight: Any) -> tuple[Task, Split]:
+        held: Data = data
+        split: Split = np.arange(len(data["y"]), dtype=np.int32), None
+        if isinstance(validation, tuple | list):
+            X, y, sample_weight = (*validation, None)[:3]
+            held = self._data(X, y, sample_weight, class_weight)
+            split = split[0], np.arange(len(held["y"]))
+        elif validation is not None:
+            split = split_off(data, validation, self._rng)
+        return Task(self.blueprint, self.runtime, regimen, data, held), split
+
+    def _cross_validate(self, task: Task, splits: list[Split]) -> Array:
+        """The mean validation score after each epoch."""
+        task = replace(task, regimen=replace(task.regimen, patience=None, target_loss=None, on_epoch=None))
+        results = _train([self._copy() for _ in splits], task, splits)
+        if any(history.reason == "interrupted" for _, history in results):
+            raise KeyboardInterrupt  # there is no model yet to keep
+        epochs = min(len(history.validation) for _, history in results)
+        return np.mean([history.validation[:epochs] for _, history in results], axis=0)  # type: ignore[no-any-return]
+
+    def _copy(self) -> Self:
+        """One that can be trained without touching this one."""
+        twin = copy.copy(self)
+        twin._rng, twin._weights, twin._memory = copy.deepcopy((self._rng, self._weights, self._memory))
+        return twin
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _predictors={})
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name.lstrip("_"): value for name, value in vars(self).items() if name != "_predictors"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.blueprint, self.runtime = state["blueprint"], state["runtime"]
+        self.reset(state["rng"])
+        self.input_shape, self.history = state["input_shape"], state["history"]
+        self._weights, self._memory = state["weights"], dict(state["memory"])
+        if self.input_shape is not None:
+            needed = {
+                x.name: x.shape for x in graphs.model_variables(self.blueprint, Signature(self.input_shape))
+            }
+            if needed != {name: array.shape for name, array in self.weights.items()}:
+                raise ModelFileError("the network's weights do not fit its layers")
+
+    def __repr__(self) -> str:
+        given = [(x.name, getattr(self.blueprint, x.name), x.default) for x in fields(self.blueprint)[1:]]
+        options = "".join(f", {name}={value!r}" for name, value, default in given if value != default)
+        return f"Network({list(self.layers)}{options})"
+
+
+def _train(
+    networks: Sequence[Network], task: Task, splits: Sequence[Split], tolerate_divergence: bool = False
+) -> list[tuple[Any, History]]:
+    """Train the networks in place, and return those that did not diverge."""
+    for network in networks:
+        if network.input_shape is None:
+            network.build(task.data["x"].shape[1:])
+    members = [
+        Member(x.weights, x._rng, *split, x._memory) for x, split in zip(networks, splits, strict=True)
+    ]
+    histories = train(task, members)
+    for network, history in zip(networks, histories, strict=True):
+        network.history = history
+    diverged = [history for history in histories if history.reason == "diverged"]
+    if diverged and (len(diverged) == len(histories) or not tolerate_divergence):
+        raise divergence_error(task.data, len(diverged[0].loss))
+    if any(history.reason == "interrupted" for history in histories):
+        warnings.warn("Training was interrupted; the best weights so far are kept.", stacklevel=3)
+    return [pair for pair in zip(networks, histories, strict=True) if pair[1].reason != "diverged"]
+
+
+def _cost(history: History, maximize: bool) -> float:
+    if history.best_epoch is not None:
+        return float(history.validation[history.best_epoch - 1]) * (-1 if maximize else 1)
+    return float(history.loss[-1]) if len(history.loss) else np.inf

@@ -1,0 +1,88 @@
+"""Train by steps: one compiled graph runs over the shuffled rows, for many batches a call."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from nervo.backends import Array, Batches, place
+from nervo.network import Signature, graphs
+from nervo.parts.scope import LENGTH_OF_FIT, STEPS_OF_FIT
+from nervo.training.divergence import has_blown_up
+from nervo.training.lanes import Lanes
+from nervo.training.monitor import Monitor
+from nervo.training.regimen import History, Member, Task
+from nervo.training.state import training_state
+
+ROWS_PER_ROUND = 2**14  # short epochs run several to a call
+EXACT_CAPACITY = 256
+
+
+def capacity_for(batch_size: int | None, rows: int) -> int:
+    """The batch size to compile for, which depends on the row count as little as it can."""
+    if batch_size is not None and batch_size <= max(rows, EXACT_CAPACITY):
+        return batch_size
+    return max(1 << (rows - 1).bit_length(), 16)
+
+
+def epoch_losses(outputs: dict[str, Array], batches: Batches) -> Array:
+    """Each period's mean of its batches' losses and penalties, weighted by their rows."""
+    values = outputs["loss"] + outputs["penalty"] if "penalty" in outputs else outputs["loss"]
+    firsts = np.arange(0, len(values), batches.per_period)
+    lasts = np.minimum(firsts + batches.per_period, len(values)) - 1
+    rows = np.minimum(batches.period, len(batches.order) - np.arange(len(firsts)) * batches.period)
+    sums = np.add.reduceat(values, firsts, dtype=float).T * batches.size
+    return np.transpose((sums - values[lasts].T * (-rows % batches.size)) / rows)
+
+
+def _order(member: Member, shuffle: bool | str, count: int) -> Array:
+    rows = member.rows.astype(np.int32, copy=False)
+    if shuffle == "replace":
+        return rows[member.rng.integers(len(rows), size=count, dtype=np.int32)]
+    epochs = np.tile(rows, (-(-count // len(rows)), 1))
+    for epoch in epochs if shuffle else ():
+        member.rng.shuffle(epoch)
+    return epochs.ravel()[:count]
+
+
+def descend(task: Task, lanes: Lanes, poll: Callable[[], None]) -> list[History]:
+    regimen, runtime, members = task.regimen, task.runtime, lanes.members
+    rows = len(members[0].rows)
+    size = min(regimen.batch_size or rows, rows)
+    per_epoch = -(-rows // size)
+    traced = graphs.step(task.blueprint, Signature.of(task.data))
+    state = lanes.share([training_state(traced, x.weights, x.memory, x.rng) for x in members])
+    state |= lanes.share([{
+        STEPS_OF_FIT.node.name: place(0, np.int32),
+        LENGTH_OF_FIT.node.name: place(regimen.planned_steps(per_epoch), runtime.dtype),
+    }])  # fmt: skip
+    machine = runtime.machine(traced, state, capacity_for(regimen.batch_size, rows), lanes.width)
+    monitor = Monitor(
+        task, lanes, {name: state.get(f"average.{name}", state[name]) for name in members[0].weights}
+    )
+
+    steps, allowed, first_loss, reason = 0, regimen.allowed_steps(per_epoch), None, "finished"
+    epochs_per_round = 1 if monitor.needs_every_epoch else max(ROWS_PER_ROUND // rows, 1)
+    try:
+        while steps < allowed and monitor.running.any():
+            epochs, spare = divmod(min(allowed - steps, epochs_per_round * per_epoch), per_epoch)
+            order = lanes.stack([_order(x, regimen.shuffle, epochs * rows + spare * size) for x in members])
+            batches = Batches(order, size, rows)
+            poll()
+            outputs = machine.run(task.data, batches, runtime.threads)
+            steps += len(batches)
+            with np.errstate(all="ignore"):
+                if first_loss is None:
+                    first_loss = outputs["loss"][0] + (outputs["penalty"][0] if "penalty" in outputs else 0)
+                losses = epoch_losses(outputs, batches)
+            monitor.record(losses, steps)
+    except KeyboardInterrupt:
+        reason = "interrupted"
+    histories = monitor.finish(reason)
+    lanes.hand_back()
+    for member, history in enumerate(histories):
+        if first_loss is not None and len(history.loss):
+            first = lanes.lane(np.asarray(first_loss), member)
+            if has_blown_up(task.blueprint, task.data, first, history.loss[-1], size):
+                histories[member] = replace(history, reason="diverged")
+    return histories
