@@ -6,9 +6,11 @@ import math
 
 import numpy as np
 import pytest
+from backends.harness import Case
 
+from nervo.backends import Target
 from nervo.errors import ShapeError, TraceError
-from nervo.graph import ROWS, Graph, leaf
+from nervo.graph import ROWS, Graph, Tensor, leaf
 from nervo.graph.primitives import RULES, apply
 
 X, W = leaf("input", "x", (ROWS, 4)), leaf("state", "w", (3, 4))
@@ -177,10 +179,11 @@ def test_attributes_of_the_wrong_type_or_number_are_rejected(op):
             apply(op, bad_operands, *bad_attributes)
 
 
-@pytest.mark.parametrize("op", RULES)
-def test_any_mixture_of_arguments_gives_a_sound_node_or_a_shape_error(op):
-    rule = RULES[op]
-    nodes = [x.node for x in (X, W, INDICES, W.sum(), W > 0)]
+@pytest.mark.parametrize("op", [op for op, rule in RULES.items() if rule.operands != 0])
+def test_any_mixture_of_arguments_is_rejected_or_runs(op):
+    rule, case = RULES[op], Case(Target(capacity=3))
+    w = case.state(3, 4)
+    nodes = [x.node for x in (case.input(4), w, case.state(3, kind="int"), w.sum(), w > 0)]
     pool = [
         (),
         (0,),
@@ -189,6 +192,7 @@ def test_any_mixture_of_arguments_gives_a_sound_node_or_a_shape_error(op):
         (3, 4),
         (ROWS, 4),
         (WHOLE,),
+        (WHOLE, WHOLE),
         (WHOLE, (9, 0, -2)),
         0,
         -1,
@@ -198,9 +202,10 @@ def test_any_mixture_of_arguments_gives_a_sound_node_or_a_shape_error(op):
         "float",
     ]
     fitting = [list(filter(form, pool)) for form in rule.forms]
-    made = []
     for operands in itertools.product(nodes, repeat=2 if rule.operands is None else rule.operands):
         for attributes in itertools.product(*fitting):
             with contextlib.suppress(ShapeError):
-                made.append(apply(op, operands, *attributes))
-    assert all(length is ROWS or length > 0 for node in made for length in node.shape)
+                node = apply(op, operands, *attributes)
+                case.outputs += [] if ROWS in node.shape[1:] else [Tensor(node)]
+    assert case.outputs
+    case.check()

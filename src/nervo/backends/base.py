@@ -86,13 +86,14 @@ def check_run(graph: Graph, target: Target, data: Mapping[str, Any], batches: Ba
         )
     if order.shape != (shape := target.array_shape((ROWS,), len(order))):
         raise ShapeError(f"the order of rows has shape {order.shape}, not {shape}")
-    first, last = order.min(initial=0), int(order.max()) if order.size else -1
+    # Without its sign a negative number is huge, so one pass checks both ends.
+    last = int(order.astype(np.int32, copy=False).view(np.uint32).max()) if order.size else -1
     for node in graph.inputs:
         array = data[node.name]
         if array.shape[1:] != node.shape[1:] or not array.shape:
             raise ShapeError(f"rows of {node.name} have shape {array.shape[1:]}, not {node.shape[1:]}")
-        if first < 0 or last >= array.shape[0]:
-            raise DataError(f"{node.name} has {array.shape[0]} rows, but rows {first} to {last} are wanted")
+        if last >= array.shape[0]:
+            raise DataError(f"{node.name} has {array.shape[0]} rows, not rows {order.min()} to {order.max()}")
         if node.op == "sparse_input":
             _check_sparse(node.name, array)
         elif not isinstance(array, np.ndarray):

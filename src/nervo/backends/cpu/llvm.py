@@ -74,6 +74,9 @@ def _optimised(text: str, machine: Any, thorough: bool) -> Any:
     options.loop_unrolling = thorough
     with llvm.create_pass_builder(machine, options) as builder, builder.getModulePassManager() as passes:
         passes.run(module, builder)
+        # llvmlite's `close` misses this method, and would leak the whole pipeline at each compilation.
+        llvm.newpassmanagers.NewPassManager._dispose(passes)
+        passes.detach()
     return module
 
 

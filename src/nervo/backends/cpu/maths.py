@@ -11,6 +11,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from scipy.special import erfcx
 
 from nervo.backends.cpu.ir import Value
 
@@ -120,11 +121,10 @@ def _sine(x: Value, quarter_turns: int) -> Value:
 @cache
 def _erfc_series(degree: int, largest: float) -> tuple[float, float, list[float]]:
     """erfc(x)·exp(x²) for x from 0.5 to `largest`, as a polynomial in offset + scale / (x + 2)."""
-
-    def scaled_erfc(t: Any) -> Any:
-        return np.array([math.erfc(x) * math.exp(x * x) for x in 1 / t - 2])
-
-    fit = np.polynomial.Chebyshev.interpolate(scaled_erfc, degree, domain=[1 / (largest + 2), 1 / 2.5])
+    x = np.linspace(0.5, largest, 1000)
+    t, weight = 1 / (x + 2), np.exp(-x * x / 2)  # errors in the tail hardly reach erf
+    fit = np.polynomial.Chebyshev.fit(t, erfcx(x), degree, w=weight)
+    fit += np.polynomial.Chebyshev.fit(t, erfcx(x) - fit(t), degree, w=weight)  # refit what was rounded
     offset, scale = fit.mapparms()
     return float(offset), float(scale), np.polynomial.chebyshev.cheb2poly(fit.coef).tolist()
 
