@@ -9,12 +9,16 @@ from typing import Any, Self
 import numpy as np
 
 from nervo.backends import Array
-from nervo.errors import ModelFileError
+from nervo.errors import DataError, ModelFileError
 from nervo.graph.shapes import with_rows
+from nervo.models import moments, pruning
+from nervo.models.backpropagation import Backpropagation, lay_open
 from nervo.models.inputs import check_x, check_y, row_weights
 from nervo.models.splits import Split, fold_splits, split_off
 from nervo.network import Blueprint, Signature, graphs
-from nervo.parts.checks import check_count
+from nervo.network.summary import summarize
+from nervo.parts.checks import check_count, check_range
+from nervo.parts.names import describe
 from nervo.storage import Saveable
 from nervo.training.divergence import divergence_error
 from nervo.training.members import train
@@ -22,6 +26,8 @@ from nervo.training.predictor import Predictor
 from nervo.training.regimen import Data, History, Member, Regimen, Task
 from nervo.training.runtime import Runtime
 from nervo.training.state import Weights
+
+_NOT_BUILT = "this network has no weights yet: call fit(X, y), or build(input_shape)"
 
 
 class Network(Saveable):
@@ -71,6 +77,9 @@ class Network(Saveable):
         """Forget all training. The next `fit` or `build` draws new weights."""
         self.input_shape: tuple[int, ...] | None = None
         self.history: History | None = None
+        self._rows: int | None = None  # that the last fit trained on
+        self._moments: moments.Moments | None = None
+        self._error: Array | None = None
         self._rng = np.random.default_rng(seed)
         self._weights: Weights | None = None
         self._memory: dict[str, Array] = {}
@@ -93,7 +102,7 @@ class Network(Saveable):
     def weights(self) -> Weights:
         """By name, such as "0.weights" and "0.bias" for the first layer. They can be changed in place."""
         if self._weights is None:
-            raise ValueError("this network has no weights yet: call fit(X, y), or build(input_shape)")
+            raise ValueError(_NOT_BUILT)
         return self._weights
 
     def fit(
@@ -124,8 +133,8 @@ class Network(Saveable):
             batch_size: Rows per update, or None for all.
             shuffle: True, False, or "replace" to draw each row at random with replacement.
             class_weight: "balanced", or a dict from class to weight.
-            validation: A share of the rows to hold out, or `(X, y)` or `(X, y, sample_weight)`. The weights of
-                the best epoch on it are restored at the end.
+            validation: A share of the rows to hold out, or `(X, y)` or `(X, y, sample_weight)`. The weights
+                of the best epoch on it are restored at the end.
             metric: A function of `(y_true, y_pred)` to judge the held-out rows by, in place of the loss.
             maximize: Whether a higher `metric` is better.
             patience: Stop after this many epochs with no gain on the held-out rows; None never does.
@@ -158,6 +167,7 @@ class Network(Saveable):
         for name, array in winner.weights.items():
             self.weights[name][...] = array
         self._rng, self._memory = winner._rng, winner._memory
+        self._rows, self._moments, self._error = winner._rows, winner._moments, winner._error
         self.history = history if curve is None else replace(history, validation=curve, best_epoch=best)
         return self
 
@@ -173,10 +183,10 @@ class Network(Saveable):
         class_weight: Any = None,
         **options: Any,
     ) -> list[Self]:
-        """New networks like this one, trained in one call: one for each seed, each fold, or each pair of them.
+        """New networks like this one, trained in one call: one for each seed, fold, or pair of the two.
 
-        `seeds=n` means the seeds 0 to n − 1. A fold's network is validated on that fold. The other options are
-        those of `fit`, but for `restarts`.
+        `seeds=n` means the seeds 0 to n − 1. A fold's network is validated on that fold. The other options
+        are those of `fit`, but for `restarts`.
         """
         if (seeds is None and folds is None) or (folds is not None and validation is not None):
             raise ValueError("give `seeds`, `folds` or both, and `validation` only without `folds`")
@@ -203,6 +213,61 @@ class Network(Saveable):
         if not -len(self.layers) <= layer < len(self.layers):
             raise ValueError(f"layer must be from 0 to {len(self.layers) - 1}, not {layer}")
         return self._run(self._x(X), layer % len(self.layers))
+
+    def backpropagate(self, X: Any, y: Any, sample_weight: Any = None) -> Backpropagation:
+        """Every layer's scores, outputs, deltas and gradients on one batch, in prediction mode."""
+        data = self._data(X, y, sample_weight)
+        return lay_open(self.blueprint, self.weights, data)
+
+    def summary(self, rows: int | None = None) -> str:
+        """Shapes, the parameter count and the capacity V·D, beside `rows` or else the last fit's row count."""
+        if rows is not None:
+            check_count("rows", rows)
+        return summarize(self.blueprint, Signature(self._built_shape()), rows or self._rows)
+
+    def prune(self, X: Any = None, y: Any = None, *, tolerance: float = 0.15) -> Self:
+        """A smaller network for the same X, without the weights, units and inputs that do not matter.
+
+        If inputs go, a `Select` before the first dense layer lists those that stay. A fit under any penalty
+        but L2 notes the inputs' means and spreads and the outputs' errors, so that `prune` needs no data.
+
+        Args:
+            X: Rows that cover what the network will see. With neither these nor such notes, only weights that
+                are exactly zero go.
+            y: Their targets. With neither these nor such notes, the network is taken to be nearly exact.
+            tolerance: How far an output may move, as a share of its error, or of its spread if that is less.
+                The default adds about 2% to the squared error at worst.
+        """
+        if X is None and y is not None:
+            raise ValueError("prune needs X to go with y")
+        check_range("tolerance", tolerance)
+        shape, dtype = self._built_shape(), self.runtime.dtype
+        if X is not None:
+            x = self._x(X)
+            if x.shape[0] < 2:
+                raise DataError("one row cannot show which weights matter; give prune the training rows")
+        elif self._moments is not None and self._moments[0] > 1:
+            x = moments.stand_in_rows(self._moments, dtype)
+        else:
+            x = np.zeros((1, *shape), dtype)
+        trial = self._copy()
+        chain = pruning.Chain(self.layers, trial.weights, x, trial._run)
+        if x.shape[0] > 1:
+            error = self._error if y is None else self._error_on(self._data(x, y))
+            pruning.zero_weak_weights(chain, tolerance, error)
+        layers, weights = pruning.without_idle_units(chain)
+        small = copy.copy(trial)
+        small.blueprint = replace(self.blueprint, layers=tuple(layers))
+        small._weights, small._memory = Weights(weights, dtype), {}
+        return small
+
+    def _error_on(self, data: Data) -> Array | None:
+        return pruning.prediction_error(self._run(data["x"], None), data["y"])
+
+    def _built_shape(self) -> tuple[int, ...]:
+        if self.input_shape is None:
+            raise ValueError(_NOT_BUILT)
+        return self.input_shape
 
     def _run(self, x: Any, layer: int | None) -> Array:
         key = not isinstance(x, np.ndarray), layer
@@ -264,6 +329,7 @@ class Network(Saveable):
         self.blueprint, self.runtime = state["blueprint"], state["runtime"]
         self.reset(state["rng"])
         self.input_shape, self.history = state["input_shape"], state["history"]
+        self._rows, self._moments, self._error = state["rows"], state["moments"], state["error"]
         self._weights, self._memory = state["weights"], dict(state["memory"])
         if self.input_shape is not None:
             needed = {
@@ -274,8 +340,8 @@ class Network(Saveable):
 
     def __repr__(self) -> str:
         given = [(x.name, getattr(self.blueprint, x.name), x.default) for x in fields(self.blueprint)[1:]]
-        options = "".join(f", {name}={value!r}" for name, value, default in given if value != default)
-        return f"Network({list(self.layers)}{options})"
+        options = "".join(f", {name}={describe(value)}" for name, value, default in given if value != default)
+        return f"Network([{', '.join(map(describe, self.layers))}]{options})"
 
 
 def _train(
@@ -289,8 +355,12 @@ def _train(
         Member(x.weights, x._rng, *split, x._memory) for x, split in zip(networks, splits, strict=True)
     ]
     histories = train(task, members)
-    for network, history in zip(networks, histories, strict=True):
-        network.history = history
+    seen = moments.measured(task.blueprint, task.data["x"])
+    for network, member, history in zip(networks, members, histories, strict=True):
+        network.history, network._rows = history, len(member.rows)
+        network._moments = moments.pooled(network._moments, seen)
+        if seen is not None and history.reason not in ("diverged", "interrupted"):
+            network._error = network._error_on(task.data)
     diverged = [history for history in histories if history.reason == "diverged"]
     if diverged and (len(diverged) == len(histories) or not tolerate_divergence):
         raise divergence_error(task.data, len(diverged[0].loss))

@@ -63,9 +63,9 @@ def _weight_gradients(forward: Forward, value: Objective) -> list[tuple[Variable
     for variable, found in zip(trained, gradients(value.loss, weights), strict=True):
         if found is None:
             raise ValueError(
-                f"{variable.name} cannot be trained: the loss has no gradient by it. A step such as `sign` has "
-                "slope zero everywhere, so it can be evaluated but not trained through; use `tanh` in its place, "
-                "or nervo.Perceptron for a single unit."
+                f"{variable.name} cannot be trained: the loss has no gradient by it. A step such as `sign` "
+                "has slope zero everywhere, so it can be evaluated but not trained through; use `tanh` in "
+                "its place, or nervo.Perceptron for a single unit."
             )
     return [
         (x, found)
@@ -76,7 +76,7 @@ def _weight_gradients(forward: Forward, value: Objective) -> list[tuple[Variable
 
 @lru_cache(maxsize=64)
 def gradient(blueprint: Blueprint, signature: Signature) -> Traced:
-    """Outputs each batch's share of `loss` and `penalty`, and adds its gradients to the states `gradient.*`."""
+    """Outputs each batch's share of `loss` and `penalty`, and adds its gradients to states `gradient.*`."""
     forward = Forward(blueprint, signature, training=True)
     value = objective(forward, WHOLE_WEIGHT)
     scope = forward.scope.within("gradient")
@@ -93,7 +93,7 @@ def step(blueprint: Blueprint, signature: Signature) -> Traced:
     scope, value = forward.scope, objective(forward)
     pairs = _weight_gradients(forward, value)
     if blueprint.clip_norm is not None:
-        norm: Any = np.sqrt(sum((slope**2).sum() for _, slope in pairs))  # type: ignore[call-overload]
+        norm: Any = np.sqrt(sum((slope**2).sum() for _, slope in pairs))
         shrink = np.minimum(1.0, scope.setting("clip_norm", blueprint.clip_norm) / norm)
         pairs = [(variable, slope * shrink) for variable, slope in pairs]
     pace = (
@@ -117,15 +117,19 @@ def step(blueprint: Blueprint, signature: Signature) -> Traced:
             share = np.maximum(scope.setting("average_share", 1 - blueprint.average), 1 / scope.step)
             scope.update(average, average + share * (new - average))
 
-    counters = {x.node.name: np.minimum(x, MOST_STEPS - 1) + 1 for x in (STEPS_TAKEN, STEPS_OF_FIT)}
+    counters: dict[str, Any] = {
+        x.node.name: np.minimum(x, MOST_STEPS - 1) + 1 for x in (STEPS_TAKEN, STEPS_OF_FIT)
+    }
     return _traced(scope, _losses(value), counters | {RANDOM_KEY.node.name: RANDOM_KEY + GOLDEN})
 
 
 def backpropagation(blueprint: Blueprint, signature: Signature) -> Traced:
-    """Outputs the `loss`, and by name every layer's scores, outputs and deltas and every weight's gradient."""
+    """Outputs the `loss`, every layer's scores, outputs and deltas, and every weight's gradient."""
     forward = Forward(blueprint, signature, training=False)
     value = objective(forward)
     scores = [forward.layer_scores(number) for number in range(len(blueprint.layers))]
+    if blueprint.layers[-1] is getattr(blueprint.loss, "link", None):  # the loss applies it, to these
+        scores[-1] = forward.scores
     wanted = {f"deltas.{number}": x for number, x in enumerate(scores)}
     wanted |= {f"gradient.{variable.name}": tensor_of(variable) for variable in forward.weights}
     slopes = gradients(value.total, list(wanted.values()))

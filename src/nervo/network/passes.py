@@ -11,6 +11,7 @@ from nervo.graph.shapes import row_size
 from nervo.graph.tensor import primitive
 from nervo.network.blueprint import Blueprint, Signature
 from nervo.parts.losses import Loss
+from nervo.parts.names import describe
 from nervo.parts.scope import Ledger, Scope, Variable
 
 BATCH_ROWS = primitive("rows", [])
@@ -29,11 +30,11 @@ class Forward:
                 x = self.scope.within(number).apply(layer, x)
             except ShapeError as error:
                 raise ShapeError(
-                    f"layer {number}, {layer}, given rows of shape {x.shape[1:]}: {error}"
+                    f"layer {number}, {describe(layer)}, given rows of shape {x.shape[1:]}: {error}"
                 ) from None
             if x.shape[:1] != (ROWS,):
                 raise ShapeError(
-                    f"layer {number}, {layer}, must keep the batch axis first, not return {x.shape}"
+                    f"layer {number}, {describe(layer)}, must keep the batch axis first, not return {x.shape}"
                 )
             self.outputs.append(x)
 

@@ -24,7 +24,7 @@ def _per_axis(name: str, value: Any, axes: int) -> tuple[int, ...]:
 def _with_channels(x: Tensor, axes: int, layer: object) -> Tensor:
     if x.ndim not in (axes + 1, axes + 2):
         raise ShapeError(
-            f"{type(layer).__name__} takes rows of {axes} axes and optional channels, not of shape {x.shape[1:]}"
+            f"{type(layer).__name__} takes rows of {axes} axes and optional channels, not {x.shape[1:]}"
         )
     return x[..., None] if x.ndim == axes + 1 else x
 

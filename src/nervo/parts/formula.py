@@ -46,7 +46,8 @@ def _placeholder(position: int, shape: Shape) -> Tensor:
 def _record(function: Part, shapes: list[Shape], scope: Scope) -> Recording:
     arguments = [_placeholder(position, shape) for position, shape in enumerate(shapes)]
     own = Scope(Ledger(), scope.training, scope.penalized, path=OWN)
-    token = shapes_read.set(read := [])
+    read: list[Node] = []
+    token = shapes_read.set(read)
     try:
         result = own.apply(function, *arguments)
     finally:

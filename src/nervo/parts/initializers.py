@@ -84,7 +84,7 @@ class Given:
 
 @dataclass(frozen=True, eq=False)
 class Custom:
-    """A user's function. It is not a formula, so a saved model keeps the weights it drew and not the function."""
+    """A user's function. It is no formula, so a saved model keeps only the weights that it drew."""
 
     function: Initializer | None
 

@@ -69,9 +69,7 @@ class BatchNorm:
         mean, variance = scope.state("mean", x.shape[-1:]), scope.state("variance", x.shape[-1:], 1.0)
         if scope.training:
             others = tuple(range(x.ndim - 1))
-            share = np.maximum(
-                self.momentum, 1 / scope.step
-            )  # so that the arbitrary start is forgotten at once
+            share = np.maximum(self.momentum, 1 / scope.step)  # forgets the arbitrary start at once
             for average, latest in ((mean, x.mean(others)), (variance, x.var(others))):
                 scope.update(average, average + share * (latest - average))
             mean, variance = x.mean(others), x.var(others)

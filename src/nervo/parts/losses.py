@@ -1,7 +1,7 @@
 """Losses. Any function of `(y_true, y_pred)` is one.
 
-A loss gives a value for each output, or for each row. The network adds up a row's values, and then averages the
-rows unless its `reduction` says otherwise. No loss has a factor that its formula does not show.
+A loss gives a value for each output, or for each row. The network adds up a row's values, and then averages
+the rows unless its `reduction` says otherwise. No loss has a factor that its formula does not show.
 """
 
 import math
@@ -106,7 +106,7 @@ class Gaussian(Loss):
 
 @dataclass(frozen=True)
 class CrossEntropy(Loss):
-    """−Σ y·log softmax(s), for one class out of several. Smoothing spreads that share of y over all classes."""
+    """−Σ y·log softmax(s), for one class of several. Smoothing spreads that share of y over them all."""
 
     label_smoothing: float = 0.0
     link = staticmethod(softmax)
@@ -175,7 +175,7 @@ def _focused(y_true: Tensor, log_p: Any, gamma: float) -> Any:
 
 @dataclass(frozen=True)
 class Hinge(Loss):
-    """max(0, 1 − t·s), where t is +1 for a positive label and −1 for 0 or −1. Classes go one against the rest."""
+    """max(0, 1 − t·s), with t = +1 for a positive label and −1 otherwise. Classes go one against the rest."""
 
     bounds = (-1, 1)
     takes_classes = True

@@ -3,8 +3,11 @@
 import importlib
 import inspect
 import re
+from dataclasses import MISSING, fields, is_dataclass, replace
 from functools import cache
 from typing import Any
+
+import numpy as np
 
 from nervo.parts.checks import check_choice
 
@@ -18,6 +21,7 @@ FAMILIES = (
     "penalties",
     "schedules",
 )
+MOST_ITEMS_SHOWN = 8
 _NOT_PARTS = ("as_initializer", "Loss")
 
 
@@ -65,3 +69,23 @@ def is_built_in(part: Any) -> bool:
         and module in FAMILIES
         and family(module).get(definition.__name__) is definition
     )
+
+
+def describe(part: Any) -> str:
+    """A part much as one would write it, without the settings that were left alone."""
+    if inspect.isfunction(part):
+        return part.__name__
+    if isinstance(part, tuple):
+        shown = [describe(each) for each in part[:MOST_ITEMS_SHOWN]]
+        return f"[{', '.join(shown + ['...'] * (len(part) > MOST_ITEMS_SHOWN))}]"
+    if not (is_dataclass(part) and is_built_in(part)):
+        return repr(part)
+    instance: Any = part
+    given = []
+    for field in sorted(fields(part), key=lambda field: field.kw_only is True):
+        value = getattr(part, field.name)
+        if field.default is MISSING:
+            given.append("..." if isinstance(value, np.ndarray) else describe(value))
+        elif getattr(replace(instance, **{field.name: field.default}), field.name) != value:
+            given.append(f"{field.name}={describe(value)}")
+    return f"{type(part).__name__}({', '.join(given)})"

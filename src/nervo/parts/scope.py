@@ -66,7 +66,7 @@ class Scope:
         penalized: bool = True,
         rate: float = 1.0,
     ) -> Tensor:
-        """A trained value. `rate` scales its learning rate, and `penalized` exposes it to penalties and decay."""
+        """A trained value. `rate` scales its learning rate; `penalized` exposes it to penalty and decay."""
         return self.declare(Variable(name, "weight", _lengths(shape), as_initializer(init), penalized, rate))
 
     def state(self, name: str, shape: Sequence[int] | None = None, init: float = 0.0) -> Tensor:
@@ -86,7 +86,7 @@ class Scope:
         return self.declare(Variable(name, "setting", (), float(value)))
 
     def random(self, shape: Shape | None = None) -> Tensor:
-        """Numbers uniform in [0, 1), new at each step, by default in the shape of the part's first argument."""
+        """Numbers uniform in [0, 1), new at each step, by default shaped like the part's first argument."""
         taken = sum(x.role == "salt" for x in self.ledger.variables.values())
         salt = self.declare(Variable(f"salt{taken}", "salt", (), 0))
         return uniform(scramble(RANDOM_KEY ^ salt), self.like if shape is None else tuple(shape))
