@@ -1,0 +1,168 @@
+"""A fitted estimator's network: kept in step with `coefs_`, inspected, pruned and saved."""
+
+import copy
+import operator
+import os
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from nervo.backends import Array
+from nervo.errors import ShapeError
+from nervo.models.mlp.course import Course
+from nervo.models.mlp.layers import LayerWeights, assemble, dense_numbers, paired, stack, weights_by_layer
+from nervo.models.mlp.parameters import Parameters
+from nervo.models.mlp.verdicts import is_finite
+from nervo.models.network import Network
+from nervo.network import Blueprint
+from nervo.parts.activations import exp, sigmoid, softmax
+from nervo.parts.layers import Select
+from nervo.storage import Saveable
+from nervo.training.runtime import Runtime
+
+FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+_OUTPUT_NAMES = {sigmoid: "logistic", softmax: "softmax", exp: "exp"}
+# These follow from what is saved.
+_DERIVED = ("_network", "_arrays", "_stepper", "_settings", "_formulas")
+
+
+class Fitted(Parameters, Saveable):
+    coefs_: list[Array]
+    intercepts_: list[Array]
+    n_features_in_: int
+    n_outputs_: int
+
+    _network: Network
+    _arrays: tuple[Array, ...] = ()  # the network's own coefficients and then its intercepts
+    _course: Course
+
+    def _head(self) -> tuple[Any, Any]:
+        """The loss, and the last layer's activation."""
+        raise NotImplementedError
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "coefs_" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    @property
+    def network_(self) -> Network:
+        """The fitted `Network`, with whatever has been written to `coefs_` and `intercepts_`."""
+        if "coefs_" not in vars(self):
+            check_is_fitted(self)
+        if not self._owns_weights() and not self._matches_weights(np.array_equal):
+            self._hold(self._assembled(self._given_weights(), self._fitted_dtype()))
+        if self._network.runtime.n_jobs != self.n_jobs:
+            self._network = copy.copy(self._network)
+            self._network.runtime = replace(self._network.runtime, n_jobs=self.n_jobs)
+        return self._network
+
+    def _owns_weights(self) -> bool:
+        return self._matches_weights(operator.is_)
+
+    def _matches_weights(self, same: Any) -> bool:
+        given = [*self.coefs_, *self.intercepts_]
+        return len(given) == len(self._arrays) and all(map(same, given, self._arrays))
+
+    def _given_weights(self) -> list[dict[str, Array]]:
+        given = paired(self.coefs_, self.intercepts_)
+        known = weights_by_layer(self._network) if self._arrays else []
+        return list(map(operator.or_, known, given)) if len(known) == len(given) else given
+
+    def _fitted_dtype(self) -> Any:
+        first = np.asarray((self._arrays or self.coefs_)[0])
+        return first.dtype if first.dtype in FLOATS else FLOATS[0]
+
+    def _selection(self) -> list[Select]:
+        """The layer that pruning puts first, if it removes inputs."""
+        return [x for x in self._network.layers[:1] if isinstance(x, Select)] if self._arrays else []
+
+    def _blueprint(self, widths: list[int]) -> Blueprint:
+        loss, output = self._head()
+        layers = (*self._selection(), *stack(widths, self._activation(), self.dropout, output))
+        by_alpha = isinstance(self.penalty, str)
+        return Blueprint(layers, loss, self._optimizer(), self._penalty(), penalty_in_mean=by_alpha)
+
+    def _runtime(self, dtype: Any) -> Runtime:
+        return Runtime(dtype if self.dtype is None else self.dtype, n_jobs=self.n_jobs)
+
+    def _assembled(self, layers: list[Any] | list[LayerWeights], dtype: Any) -> Network:
+        blueprint = self._blueprint([len(layer["bias"]) for layer in layers])
+        inputs = self.n_features_in_ if self._selection() else len(layers[0]["weights"])
+        return assemble(blueprint, self._runtime(dtype), inputs, layers)
+
+    def _hold(self, network: Network) -> None:
+        layers = weights_by_layer(network)
+        self._network = network
+        self._arrays = tuple(layer[name] for name in ("weights", "bias") for layer in layers)
+
+    def _adopt(self, network: Network) -> None:
+        """Hold the network, and show its own arrays as `coefs_` and `intercepts_`."""
+        self._hold(network)
+        depth = len(self._arrays) // 2
+        self.coefs_, self.intercepts_ = list(self._arrays[:depth]), list(self._arrays[depth:])
+        self.n_layers_ = depth + 1
+        output = getattr(network.blueprint.loss, "link", None) or network.layers[-1].activation
+        self.out_activation_ = _OUTPUT_NAMES.get(output, "identity")
+
+    def _is_plain(self, X: Any) -> bool:
+        """Whether scikit-learn's checks would pass `X` as it is, found in a fiftieth of their time."""
+        return (
+            type(X) is np.ndarray
+            and X.ndim == 2
+            and X.dtype in FLOATS
+            and X.shape[1] == vars(self).get("n_features_in_")
+            and X.size > 0
+            and "feature_names_in_" not in vars(self)
+            and is_finite(X)
+        )
+
+    def _checked(self, X: Any) -> Any:
+        return X if self._is_plain(X) else validate_data(self, X, accept_sparse="csr", reset=False)
+
+    def _outputs(self, X: Any) -> Array:
+        return self.network_.predict(self._checked(X))
+
+    def hidden_features(self, X: Any, layer: int = -1) -> Array:
+        """One hidden layer's values. Hidden layers are counted from 0, or from the last if negative."""
+        network = self.network_
+        hidden = dense_numbers(network.layers)[:-1]
+        if not -len(hidden) <= layer < len(hidden):
+            raise ShapeError(f"there is no hidden layer {layer}: this network has {len(hidden)}, counted from 0")
+        return network.hidden_features(self._checked(X), hidden[layer])
+
+    def __getstate__(self) -> dict[str, Any]:
+        network = self.network_ if self._arrays and self.__sklearn_is_fitted__() else None
+        state = {name: value for name, value in vars(self).items() if name not in _DERIVED}
+        state |= {name: x for name, x in self._formulas.items() if x.function is state[name]}
+        if "_course" in state:
+            state["_course"] = self._course.saved()
+        if network is not None:
+            del state["coefs_"], state["intercepts_"]
+            state["network_"] = network
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "_course" in state:
+            self._course = Course.restored(state["_course"])
+        if "network_" in state:
+            self._adopt(vars(self).pop("network_"))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to one file, for `nervo.load`. A `scoring` function is code, and is left out."""
+        check_is_fitted(self)
+        self.network_  # noqa: B018 (weights set by hand are checked, and gain their network)
+        bare = copy.copy(self)
+        for name in set(vars(bare)) - {*self.get_params(deep=False), *_DERIVED, "_course"}:
+            if not name.endswith("_"):
+                delattr(bare, name)
+        if callable(bare.scoring):
+            bare.scoring = None
+        Saveable.save(bare, path)
