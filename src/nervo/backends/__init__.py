@@ -3,12 +3,12 @@
 from functools import lru_cache
 
 from nervo.backends.arrays import Interpreter
-from nervo.backends.base import Array, Batches, Machine, Program, Target
+from nervo.backends.base import Array, Batches, Machine, Poll, Program, Target
 from nervo.backends.cpu.layout import place
 from nervo.backends.cpu.machine import CompiledProgram
 from nervo.graph import Graph
 
-__all__ = ["BACKENDS", "Array", "Batches", "Machine", "Program", "Target", "place", "prepare"]
+__all__ = ["BACKENDS", "Array", "Batches", "Machine", "Poll", "Program", "Target", "place", "prepare"]
 
 BACKENDS: dict[str, type[CompiledProgram] | type[Interpreter]] = {
     "cpu": CompiledProgram,

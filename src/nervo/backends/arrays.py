@@ -8,7 +8,7 @@ import numpy as np
 import scipy.special
 from numpy.lib.stride_tricks import sliding_window_view
 
-from nervo.backends.base import Array, Batches, Target, check_run, empty_outputs
+from nervo.backends.base import Array, Batches, Poll, Target, check_run, empty_outputs
 from nervo.graph import ROWS, Graph, Node
 from nervo.graph.primitives import ELEMENTWISE, window_cuts
 from nervo.graph.shapes import Cut, with_rows
@@ -90,13 +90,17 @@ class InterpreterMachine:
     target: Target
     state: Mapping[str, Array]
 
-    def run(self, data: Mapping[str, Any], batches: Batches, threads: int = 1) -> dict[str, Array]:
+    def run(
+        self, data: Mapping[str, Any], batches: Batches, threads: int = 1, poll: Poll | None = None
+    ) -> dict[str, Array]:
         check_run(self.graph, self.target, data, batches)
         outputs = empty_outputs(self.graph, self.target, batches)
         members: list[Any] = [(..., member) for member in range(self.target.members or 0)] or [...]
         for member in members:
             state = {name: array[member] for name, array in self.state.items()}
             for step in range(len(batches)):
+                if poll:
+                    poll()
                 values = self._values(data, state, batches.order[member][batches[step]])
                 for name, node in self.graph.outputs:
                     outputs[name][member][batches[step] if node.shape[:1] == (ROWS,) else step] = values[node]

@@ -1,6 +1,6 @@
 """What every back end offers: a graph made ready, bound to its state, and run batch by batch."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -12,6 +12,7 @@ from nervo.graph import ROWS, Graph, Kind, Shape
 from nervo.graph.shapes import with_rows
 
 Array = NDArray[Any]
+Poll = Callable[[], None]
 
 
 @dataclass(frozen=True)
@@ -64,10 +65,13 @@ class Batches:
 
 
 class Machine(Protocol):
-    def run(self, data: Mapping[str, Any], batches: Batches, threads: int = 1) -> dict[str, Array]:
+    def run(
+        self, data: Mapping[str, Any], batches: Batches, threads: int = 1, poll: Poll | None = None
+    ) -> dict[str, Array]:
         """Run the graph on each batch in turn, changing the state in place.
 
         An output with the batch axis gets one entry per row, and any other one entry per batch.
+        `poll` is called several times a second, and may raise to stop the run between two batches.
         """
 
 

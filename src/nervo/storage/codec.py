@@ -129,9 +129,9 @@ class Decoder:
         if isinstance(bits, np.random.MT19937) and not 0 <= state["state"]["pos"] <= 624:
             raise ValueError("a random generator's position is out of range")  # which NumPy does not check
         if tag == "generator":
-            bits.state = state  # type: ignore[assignment]
-            return np.random.Generator(bits)  # type: ignore[arg-type]
-        legacy = np.random.RandomState(bits)  # type: ignore[arg-type]
+            bits.state = state
+            return np.random.Generator(bits)
+        legacy = np.random.RandomState(bits)
         legacy.set_state(state)
         return legacy
 

@@ -19,7 +19,7 @@ FORMAT_VERSION = 1
 
 class Saveable:
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the whole model to one file, for `nervo.load`. An earlier file stays whole until this one is."""
+        """Write the model to one file, for `nervo.load`. An earlier file stays until this one is whole."""
         encoder = Encoder()
         model = json.dumps(encoder.encode(self), separators=(",", ":"), allow_nan=False)
         metadata = {
@@ -68,5 +68,5 @@ def _check_version(path: object, version: str) -> None:
         raise ModelFileError(f"{path} is not a nervo model")
     if int(version) > FORMAT_VERSION:
         raise ModelFileError(
-            f"{path} is in format {version}, and this nervo reads up to {FORMAT_VERSION}. Upgrade nervo to open it."
+            f"{path} is in format {version}, and this nervo reads up to {FORMAT_VERSION}. Upgrade nervo."
         )

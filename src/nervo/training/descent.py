@@ -1,11 +1,10 @@
 """Train by steps: one compiled graph runs over the shuffled rows, for many batches a call."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from nervo.backends import Array, Batches, place
+from nervo.backends import Array, Batches, Poll, place
 from nervo.network import Signature, graphs
 from nervo.parts.scope import LENGTH_OF_FIT, STEPS_OF_FIT
 from nervo.training.divergence import has_blown_up
@@ -45,7 +44,7 @@ def _order(member: Member, shuffle: bool | str, count: int) -> Array:
     return epochs.ravel()[:count]
 
 
-def descend(task: Task, lanes: Lanes, poll: Callable[[], None]) -> list[History]:
+def descend(task: Task, lanes: Lanes, poll: Poll) -> list[History]:
     regimen, runtime, members = task.regimen, task.runtime, lanes.members
     rows = len(members[0].rows)
     size = min(regimen.batch_size or rows, rows)
@@ -62,14 +61,13 @@ def descend(task: Task, lanes: Lanes, poll: Callable[[], None]) -> list[History]
     )
 
     steps, allowed, first_loss, reason = 0, regimen.allowed_steps(per_epoch), None, "finished"
-    epochs_per_round = 1 if monitor.needs_every_epoch else max(ROWS_PER_ROUND // rows, 1)
+    epochs_per_round = regimen.judge_every if monitor.needs_every_epoch else max(ROWS_PER_ROUND // rows, 1)
     try:
         while steps < allowed and monitor.running.any():
             epochs, spare = divmod(min(allowed - steps, epochs_per_round * per_epoch), per_epoch)
             order = lanes.stack([_order(x, regimen.shuffle, epochs * rows + spare * size) for x in members])
             batches = Batches(order, size, rows)
-            poll()
-            outputs = machine.run(task.data, batches, runtime.threads)
+            outputs = machine.run(task.data, batches, runtime.threads, poll)
             steps += len(batches)
             with np.errstate(all="ignore"):
                 if first_loss is None:

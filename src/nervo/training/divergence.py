@@ -14,9 +14,9 @@ SAMPLE_ROWS = 1000
 
 
 def has_blown_up(blueprint: Blueprint, data: Data, first: float, last: float, batch_size: int) -> bool:
-    """Whether the loss ended far above both its first value and that of a network whose weights are all zero.
+    """Whether the loss ended far above both its first value and that of a network of zeros.
 
-    The first alone will not do: it is one batch's, and may be tiny by luck or because the fit is a resumed one.
+    The first alone will not do: it is one batch's, and may be tiny by luck or because the fit was resumed.
     """
     if not np.isfinite(last):
         return True
@@ -46,5 +46,6 @@ def divergence_error(data: Data, epoch: int) -> DivergenceError:
                 f"scale the {label}, which reach {size:.3g}, to about ±1 (as StandardScaler does)"
             )
     return DivergenceError(
-        f"training diverged: the loss had blown up by epoch {max(epoch, 1)}. To cure it, {', and '.join(remedies)}."
+        f"training diverged: the loss had blown up by epoch {max(epoch, 1)}. "
+        f"To cure it, {', and '.join(remedies)}."
     )

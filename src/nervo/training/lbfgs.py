@@ -1,11 +1,10 @@
 """Train by L-BFGS: SciPy steers, and the compiled graph gives the loss and gradient over all rows."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from nervo.backends import Array, Batches, place
+from nervo.backends import Array, Batches, Poll, place
 from nervo.network import Blueprint, Signature, graphs
 from nervo.parts.optimizers import LBFGS
 from nervo.training.descent import capacity_for
@@ -63,7 +62,7 @@ class WholeObjective:
         )
 
 
-def minimize(task: Task, lanes: Lanes, poll: Callable[[], None]) -> list[History]:
+def minimize(task: Task, lanes: Lanes, poll: Poll) -> list[History]:
     import scipy.optimize  # slow to import, and most fits never need it
 
     (member,), blueprint = lanes.members, task.blueprint

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from nervo.backends import Poll
 from nervo.backends.cpu.layout import LANES
 from nervo.parts.optimizers import LBFGS
 from nervo.training.descent import descend
@@ -23,7 +24,7 @@ MOST_ROWS_IN_LANES = 32
 FEWEST_MEMBERS_IN_LANES = 4
 
 Result = TypeVar("Result")
-Job = Callable[[Callable[[], None]], Result]
+Job = Callable[[Poll], Result]
 
 
 def run_jobs(jobs: Sequence[Job[Result]], threads: int) -> list[Result]:
@@ -71,7 +72,7 @@ def train(task: Task, members: Sequence[Member]) -> list[History]:
     threads = task.runtime.threads
     task = replace(task, runtime=replace(task.runtime, n_jobs=max(threads // len(groups), 1)))
 
-    def job(group: list[Member], poll: Callable[[], None]) -> list[History]:
+    def job(group: list[Member], poll: Poll) -> list[History]:
         return (minimize if uses_lbfgs else descend)(task, Lanes(group, side_by_side), poll)
 
     results = run_jobs([partial(job, group) for group in groups], threads)

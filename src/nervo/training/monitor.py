@@ -1,6 +1,7 @@
 """Watch a fit epoch by epoch: decide when each member stops, and keep its best weights."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -57,7 +58,7 @@ class Monitor:
             if regimen.on_epoch(self.epoch, float(np.ravel(loss)[real].mean()), score):
                 self.stop("callback")
 
-    def stop(self, reason: str, whom: Array | bool = True) -> None:
+    def stop(self, reason: str, whom: Any = True) -> None:
         stopping = self.running & whom
         self.reason[stopping] = reason
         if self.running.any():  # their lanes run on with the others

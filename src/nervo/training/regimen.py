@@ -41,6 +41,7 @@ class Regimen:
     maximize: bool = False
     on_epoch: Callable[[int, float, float | None], bool | None] | None = None
     stop_after: int | None = None  # epochs; unlike `epochs`, this does not shorten the schedule
+    judge_every: int = 1  # epochs between two looks at the held-out rows
 
     def __post_init__(self) -> None:
         for name in ("epochs", "steps", "batch_size", "patience"):

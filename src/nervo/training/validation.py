@@ -17,7 +17,7 @@ def total_weight(data: Data, rows: Array) -> Array:
         data["weight"][rows].sum(axis=0, dtype=float)
         if "weight" in data
         else np.full(rows.shape[1:], len(rows))
-    )  # type: ignore[no-any-return]
+    )
 
 
 class Validator:

@@ -11,7 +11,7 @@ from typing import Any
 import joblib
 import numpy as np
 
-from nervo.backends.base import Array, Batches, Target, check_run, empty_outputs
+from nervo.backends.base import Array, Batches, Poll, Target, check_run, empty_outputs
 from nervo.backends.cpu import llvm
 from nervo.backends.cpu.cache import cached
 from nervo.backends.cpu.driver import ARGUMENTS, Module, ModuleWriter, claims_bytes
@@ -92,7 +92,9 @@ class CompiledMachine:
                     array = self._stand_ins[buffer.name] = place(array, dtype, members=bool(target.members))
                 self._table[slot] = address(array)
 
-    def run(self, data: Mapping[str, Any], batches: Batches, threads: int = 1) -> dict[str, Array]:
+    def run(
+        self, data: Mapping[str, Any], batches: Batches, threads: int = 1, poll: Poll | None = None
+    ) -> dict[str, Array]:
         program, target = self.program, self.program.target
         check_run(program.graph, target, data, batches)
         outputs = empty_outputs(program.graph, target, batches)
@@ -111,6 +113,8 @@ class CompiledMachine:
         threads = max(min(threads, int(worthwhile)), 1)
         try:
             for first in range(0, steps, per_call):
+                if poll:
+                    poll()
                 last = min(first + per_call, steps)
                 self._table[:6] = [first, last, batches.size, batches.period, len(batches.order), threads]
                 self._call(threads, arrays)
