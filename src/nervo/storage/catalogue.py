@@ -23,6 +23,8 @@ _CLASSES = {
     "nervo.models.perceptron": ["Perceptron"],
     "nervo.models.mlp": ["MLPClassifier", "MLPRegressor"],
     "nervo.models.table": ["TableClassifier", "TableRegressor"],
+    "nervo.models.table.heads": ["Classes", "Values"],
+    "nervo.models.table.scores": ["Evaluation"],
 }
 
 
