@@ -14,10 +14,14 @@ EXCEPTIONS = {
     "test_n_iter_no_change_inf": "reads the private _no_improvement_count",
     "test_mlp_diverging_loss": "asserts that a fit which diverged returns as if trained",
 }
-SWAPS = {getattr(sklearn.neural_network, name): getattr(nervo, name) for name in ("MLPClassifier", "MLPRegressor")}
+SWAPS = {
+    getattr(sklearn.neural_network, name): getattr(nervo, name) for name in ("MLPClassifier", "MLPRegressor")
+}
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-globals().update({name: x for name, x in vars(suite).items() if name.startswith("test_") and name not in EXCEPTIONS})
+globals().update(
+    {name: x for name, x in vars(suite).items() if name.startswith("test_") and name not in EXCEPTIONS}
+)
 
 
 @pytest.fixture

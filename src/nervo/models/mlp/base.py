@@ -12,6 +12,7 @@ from sklearn.utils.validation import validate_data
 
 from nervo.backends import Array
 from nervo.errors import DivergenceError
+from nervo.models import moments
 from nervo.models.inputs import check_x, row_weights
 from nervo.models.mlp.course import Course, Shuffler
 from nervo.models.mlp.fitted import FLOATS, Fitted
@@ -61,12 +62,8 @@ class BaseMLP(Fitted):
     def _outputs_for(self, y: Any) -> int:
         raise NotImplementedError
 
-    def _encode(self, y: Any) -> Array:
-        """Checked targets in the form that the network's loss reads."""
-        raise NotImplementedError
-
     def _encode_plain(self, y: Array) -> Array | None:
-        """The same for a vector that has not been checked, or None unless it is plainly right."""
+        """`_encode` for a vector that has not been checked, or None unless it is plainly right."""
         raise NotImplementedError
 
     def _usual_score(self, targets: Array, outputs: Array, weight: Array | None) -> float:
@@ -111,19 +108,19 @@ class BaseMLP(Fitted):
                 self._course.memory.clear()
                 self._stepper = None
                 minimize(self, data)
-                return self
-
-            rows = holdout = None
-            if X_val is not None:
-                x, targets = self._validated(X_val, y_val, reset=False)
-                holdout = Holdout(self, self._data(x, self._encode(targets), sample_weight_val), X_val, y_val)
-            elif self.early_stopping:
-                rows, holdout = split_off(self, data, X, y, self._course.split_generator())
-            self._open_records(validated=holdout is not None, anew=self._course.meets_new_data(data))
-            Descent(self, data, rows, holdout).to_the_end()
-        except Exception as error:
-            if not resumed or isinstance(error, DivergenceError):
-                self._forget()
+            else:
+                rows = holdout = None
+                if X_val is not None:
+                    x, targets = self._validated(X_val, y_val, reset=False)
+                    held = self._data(x, self._encode(targets), sample_weight_val)
+                    holdout = Holdout(self, held, X_val, y_val)
+                elif self.early_stopping:
+                    rows, holdout = split_off(self, data, X, y, self._course.split_generator())
+                self._open_records(validated=holdout is not None, anew=self._course.meets_new_data(data))
+                Descent(self, data, rows, holdout).to_the_end()
+            self._note(data)
+        except BaseException as error:
+            self._abandon(error, resumed)
             raise
         finally:
             self._release_generator()
@@ -146,15 +143,28 @@ class BaseMLP(Fitted):
                 targets = self._encode(y)
             if getattr(self, "best_loss_", None) is None:
                 self._open_records(validated=False, anew=True)
-            Descent(self, self._data(X, targets, sample_weight), None, None).one_epoch()
-        except Exception as error:
-            if not resumed or isinstance(error, DivergenceError):
-                self._forget()
+            data, self._course.fingerprint = self._data(X, targets, sample_weight), None
+            Descent(self, data).one_epoch()
+            self._note(data)
+        except BaseException as error:
+            self._abandon(error, resumed)
             raise
         finally:
             if not resumed:
                 self._release_generator()
         return self
+
+    def _abandon(self, error: BaseException, resumed: bool) -> None:
+        """Weights that were never trained, or that blew up, must not pass for a fitted model."""
+        if not resumed or isinstance(error, DivergenceError):
+            self._forget()
+
+    def _note(self, data: Data) -> None:
+        """Leave the network what its own `fit` would, for `summary` and `prune`."""
+        network = self._network
+        network._rows = len(data["y"])
+        if (seen := moments.measured(network.blueprint, data["x"])) is not None:
+            network._moments, network._error = moments.pooled(network._moments, seen), network._error_on(data)
 
     def _forget(self) -> None:
         for name in (*_FITTED_ATTRIBUTES, *_PRIVATE_STATE):

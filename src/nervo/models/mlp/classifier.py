@@ -93,7 +93,9 @@ class MLPClassifier(ClassifierMixin, BaseMLP):  # type: ignore[misc]
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
         """Train for one epoch on these rows, going on from the last call. The first call needs all `classes`."""
         if self.class_weight == "balanced":
-            raise ValueError("class_weight='balanced' needs all the rows, so give partial_fit a dict of weights")
+            raise ValueError(
+                "class_weight='balanced' needs all the rows, so give partial_fit a dict of weights"
+            )
         if "classes_" not in vars(self):
             if classes is None:
                 raise ValueError("classes must be passed on the first call to partial_fit.")
@@ -182,7 +184,9 @@ class MLPClassifier(ClassifierMixin, BaseMLP):  # type: ignore[misc]
         classes = self.classes_.tolist()
         if unknown := [label for label in self.class_weight if label not in classes]:
             raise DataError(f"class_weight names {unknown}, but the classes are {classes}")
-        return {number: self.class_weight.get(classes[int(number)], 1) for number in np.unique(targets).tolist()}
+        return {
+            number: self.class_weight.get(classes[int(number)], 1) for number in np.unique(targets).tolist()
+        }
 
     def _usual_score(self, targets: Array, outputs: Array, weight: Array | None) -> float:
         right = (self._choices(outputs) == targets).reshape(len(targets), -1).all(axis=1)

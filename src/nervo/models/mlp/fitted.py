@@ -7,13 +7,14 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone
+import scipy.sparse
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nervo.backends import Array
 from nervo.errors import ShapeError
+from nervo.models.mlp.conversion import hand_over, take_over
 from nervo.models.mlp.course import Course
-from nervo.models.mlp.layers import LayerWeights, assemble, dense_numbers, paired, stack, weights_by_layer
+from nervo.models.mlp.layers import assemble, dense_numbers, paired, stack, weights_by_layer
 from nervo.models.mlp.parameters import Parameters
 from nervo.models.mlp.verdicts import is_finite
 from nervo.models.network import Network
@@ -41,6 +42,10 @@ class Fitted(Parameters, Saveable):
 
     def _head(self) -> tuple[Any, Any]:
         """The loss, and the last layer's activation."""
+        raise NotImplementedError
+
+    def _encode(self, y: Any) -> Array:
+        """Checked targets in the form that the network's loss reads."""
         raise NotImplementedError
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -92,10 +97,18 @@ class Fitted(Parameters, Saveable):
     def _runtime(self, dtype: Any) -> Runtime:
         return Runtime(dtype if self.dtype is None else self.dtype, n_jobs=self.n_jobs)
 
-    def _assembled(self, layers: list[Any] | list[LayerWeights], dtype: Any) -> Network:
+    def _assembled(self, layers: list[dict[str, Array]], dtype: Any) -> Network:
         blueprint = self._blueprint([len(layer["bias"]) for layer in layers])
         inputs = self.n_features_in_ if self._selection() else len(layers[0]["weights"])
-        return assemble(blueprint, self._runtime(dtype), inputs, layers)
+        network = assemble(blueprint, self._runtime(dtype), inputs, layers)
+        if self._arrays and inputs == self.n_features_in_:
+            network._rows, network._moments = self._network._rows, self._network._moments
+            network._error = self._network._error
+        return network
+
+    def _hidden_layers(self) -> list[Any]:
+        layers = self.network_.layers
+        return [layers[number] for number in dense_numbers(layers)[:-1]]
 
     def _hold(self, network: Network) -> None:
         layers = weights_by_layer(network)
@@ -127,15 +140,49 @@ class Fitted(Parameters, Saveable):
         return X if self._is_plain(X) else validate_data(self, X, accept_sparse="csr", reset=False)
 
     def _outputs(self, X: Any) -> Array:
-        return self.network_.predict(self._checked(X))
+        network = self.network_
+        if self._is_plain(X) and X.dtype == self._arrays[0].dtype:
+            return network._run(X, None)
+        return network.predict(self._checked(X))
 
     def hidden_features(self, X: Any, layer: int = -1) -> Array:
         """One hidden layer's values. Hidden layers are counted from 0, or from the last if negative."""
         network = self.network_
         hidden = dense_numbers(network.layers)[:-1]
         if not -len(hidden) <= layer < len(hidden):
-            raise ShapeError(f"there is no hidden layer {layer}: this network has {len(hidden)}, counted from 0")
+            raise ShapeError(
+                f"there is no hidden layer {layer}: this network has {len(hidden)}, counted from 0"
+            )
         return network.hidden_features(self._checked(X), hidden[layer])
+
+    def summary(self, rows: int | None = None) -> str:
+        """Shapes, the parameter count and the capacity V·D, beside `rows` or else the last fit's row count."""
+        return self.network_.summary(rows)
+
+    def prune(self, X: Any = None, y: Any = None, **options: Any) -> Self:
+        """A smaller model for the same X, without the weights, units and inputs that do not matter.
+
+        The arguments are those of `Network.prune`, and this model is left as it is.
+        """
+        network = self.network_
+        targets = None if y is None else self._encode(y if scipy.sparse.issparse(y) else np.asarray(y))
+        small = copy.deepcopy(self)
+        small._adopt(network.prune(None if X is None else self._checked(X), targets, **options))
+        small.hidden_layer_sizes = tuple(layer.units for layer in small._hidden_layers())
+        vars(small).pop("_course", None)
+        return small
+
+    @classmethod
+    def from_sklearn(cls, model: Any) -> Self:
+        """A copy of a fitted estimator from `sklearn.neural_network`."""
+        converted = cls()
+        take_over(model, converted)
+        converted._adopt(converted.network_)
+        return converted
+
+    def to_sklearn(self) -> Any:
+        """A copy as scikit-learn's own class, which predicts the same."""
+        return hand_over(self)
 
     def __getstate__(self) -> dict[str, Any]:
         network = self.network_ if self._arrays and self.__sklearn_is_fitted__() else None

@@ -17,9 +17,13 @@ FEW_LABELS = 16  # up to here, a Python loop beats NumPy's cost per call
 def describe_labels(y: Any) -> tuple[Array, str]:
     """The classes and the type of target, by scikit-learn's rules."""
     binarizer = LabelBinarizer().fit(y)
+    return binarizer.classes_, target_type(binarizer)
+
+
+def target_type(binarizer: LabelBinarizer) -> str:
     if not binarizer.y_type_.startswith("multilabel"):
-        return binarizer.classes_, "classes"
-    return binarizer.classes_, "sparse multilabel" if binarizer.sparse_input_ else "multilabel"
+        return "classes"
+    return "sparse multilabel" if binarizer.sparse_input_ else "multilabel"
 
 
 def class_numbers(y: Array, classes: Array) -> Array | None:

@@ -58,7 +58,9 @@ def paired(coefs: Sequence[Any], intercepts: Sequence[Any]) -> list[dict[str, Ar
     shapes, lengths = [np.shape(x) for x in coefs], [np.size(x) for x in intercepts]
     inputs = [shape[0] for shape in shapes[:1] if shape]
     if not shapes or shapes != list(pairwise([*inputs, *lengths])):
-        raise ShapeError(f"coefs_ of shapes {shapes} and intercepts_ of lengths {lengths} do not fit together")
+        raise ShapeError(
+            f"coefs_ of shapes {shapes} and intercepts_ of lengths {lengths} do not fit together"
+        )
     return [{"weights": x, "bias": np.ravel(y)} for x, y in zip(coefs, intercepts, strict=True)]
 
 

@@ -35,10 +35,15 @@ def minimize(model: "BaseMLP", data: Data) -> None:
     try:
         with progress_bar(model.progress_bar, model.max_iter) as advance, np.errstate(all="ignore"):
             result = scipy.optimize.minimize(
-                objective, accepted.copy(), method="L-BFGS-B", jac=True, callback=after_iteration, options=limits
+                objective,
+                accepted.copy(),
+                method="L-BFGS-B",
+                jac=True,
+                callback=after_iteration,
+                options=limits,
             )
     except KeyboardInterrupt:
-        warnings.warn("Training interrupted by user.", stacklevel=4)
+        warnings.warn("Training interrupted by user.", stacklevel=3)
         return
     finally:
         objective.set(accepted)
@@ -52,6 +57,6 @@ def minimize(model: "BaseMLP", data: Data) -> None:
             f"lbfgs failed to converge after {model.n_iter_} iteration(s) (status={result.status}): "
             f"{result.message}. Raise max_iter or max_fun, or standardise the data."
         )
-        warnings.warn(message, ConvergenceWarning, stacklevel=4)
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
     elif model.loss_ > loss_to_beat(network, data, rows):
-        warnings.warn(constant_advice(network, "Where lbfgs stopped"), ConvergenceWarning, stacklevel=4)
+        warnings.warn(constant_advice(network, "Where lbfgs stopped"), ConvergenceWarning, stacklevel=3)

@@ -91,7 +91,9 @@ class MLPRegressor(RegressorMixin, BaseMLP):  # type: ignore[misc]
 
     def _encode(self, y: Any) -> Array:
         if self._outputs_for(y) != self.n_outputs_:
-            raise ShapeError(f"y has {self._outputs_for(y)} columns, but the model predicts {self.n_outputs_}")
+            raise ShapeError(
+                f"y has {self._outputs_for(y)} columns, but the model predicts {self.n_outputs_}"
+            )
         y, network = y.toarray() if scipy.sparse.issparse(y) else y, self._network
         return check_y(y, len(y), network.blueprint.loss, (self.n_outputs_,), network.runtime.dtype)
 

@@ -29,7 +29,9 @@ class Stepper:
             for name, variable in traced.variables.items()
             if variable.role == "state" and name.startswith(OPTIMIZER)
         }
-        if needed != {(name, x.shape, x.dtype.name) for name, x in memory.items() if name.startswith(OPTIMIZER)}:
+        if needed != {
+            (name, x.shape, x.dtype.name) for name, x in memory.items() if name.startswith(OPTIMIZER)
+        }:
             memory.clear()  # it belongs to another solver or other layers
 
         # Random biases seed the dropout: a draw of its own would change the order of the rows.

@@ -44,7 +44,11 @@ class Descent:
         capacity = 1 if self.size == 1 else capacity_for(asked, self.count)
 
         stepper = model._stepper
-        if not stepper or stepper.network is not self.network or stepper.form != Stepper.form_of(data, capacity):
+        if (
+            not stepper
+            or stepper.network is not self.network
+            or stepper.form != Stepper.form_of(data, capacity)
+        ):
             stepper = model._stepper = Stepper(self.network, data, capacity, self.course.memory)
         self.stepper = stepper
         self.best_weights: dict[str, Array] = {}
@@ -77,7 +81,7 @@ class Descent:
                     stopped = not math.isfinite(model.loss_) or self._should_stop()
         except KeyboardInterrupt:
             stopped = True
-            warnings.warn("Training interrupted by user.", stacklevel=4)
+            warnings.warn("Training interrupted by user.", stacklevel=3)
         if model.n_iter_:
             self._check_divergence()
         for name, array in self.best_weights.items():
@@ -89,7 +93,7 @@ class Descent:
             )
             if len(model.loss_curve_) > DEFAULT_STOPPING[1] and self._is_constant():
                 message += " " + constant_advice(self.network, f"After {len(model.loss_curve_)} epochs")
-            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
     def _uneventful_epochs(self) -> int:
         """How many epochs can run in one call, because no rule could step in before the last of them."""
@@ -189,7 +193,9 @@ class Descent:
 
     @cached_property
     def _loss_to_beat(self) -> float:
-        return loss_to_beat(self.network, self.data, np.arange(self.count) if self.rows is None else self.rows)
+        return loss_to_beat(
+            self.network, self.data, np.arange(self.count) if self.rows is None else self.rows
+        )
 
     def _is_constant(self) -> bool:
         losses, batches = self.latest
