@@ -50,6 +50,9 @@ class Regimen:
         check_choice("shuffle", self.shuffle, (True, False, "replace"))
         if self.target_loss is not None:
             check_range("target_loss", self.target_loss, -np.inf, ends="()")
+        for name in ("metric", "on_epoch"):
+            if not (getattr(self, name) is None or callable(getattr(self, name))):
+                raise ValueError(f"{name} must be a function, not {getattr(self, name)!r}")
         if self.maximize and self.metric is None:
             raise ValueError("maximize=True needs a metric: the loss is always minimised")
 
