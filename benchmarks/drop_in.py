@@ -107,10 +107,10 @@ def cases():
         data = partial(table, 1000, 20, classes, "float64")
         yield Case("partial_fit, one row", 10, kind(classes), data, streaming, {}, CALLS)
         yield Case("predict, one row", 8, kind(classes), data, predicting, {"max_iter": 5}, CALLS)
-    for rows, columns, classes in (150, 4, 0), (1000, 20, 0), (10_000, 10, 3):
+    for rows, columns, classes, steps in (150, 4, 3, 100), (1000, 20, 0, 50), (10_000, 10, 3, 50):
         data, parameters = (
             partial(table, rows, columns, classes, "float64"),
-            {"solver": "lbfgs", "max_iter": 30},
+            {"solver": "lbfgs", "max_iter": steps},
         )
         yield Case(f"lbfgs {rows}×{columns}", 2, kind(classes), data, fitting, parameters)
     yield Case("sparse 2000×50000", 3, "MLPClassifier", documents, fitting, {"max_iter": 2})
@@ -153,8 +153,8 @@ def main():
             (theirs, ours), losses, alike = measure(case, clock, threads)
         all_alike &= alike
         print(
-            f"| {case.name} | {case.estimator} | {theirs * 1e3:.4g} | {ours * 1e3:.4g} | {theirs / ours:.1f}× "
-            f"| {case.target}×{'' if theirs / ours >= case.target else ', missed'} "
+            f"| {case.name} | {case.estimator} | {theirs * 1e3:.4g} | {ours * 1e3:.4g} "
+            f"| {theirs / ours:.1f}× | {case.target}×{'' if theirs / ours >= case.target else ', missed'} "
             f"| {losses[0]:.4g}, {losses[1]:.4g}{'' if alike else ', UNLIKE'} |",
             flush=True,
         )

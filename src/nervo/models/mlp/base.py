@@ -14,8 +14,9 @@ from nervo.backends import Array
 from nervo.errors import DivergenceError
 from nervo.models import moments
 from nervo.models.inputs import check_x, row_weights
+from nervo.models.mlp.conversion import SHARED_ATTRIBUTES
 from nervo.models.mlp.course import Course, Shuffler
-from nervo.models.mlp.fitted import FLOATS, Fitted
+from nervo.models.mlp.fitted import DERIVED, FLOATS, Fitted
 from nervo.models.mlp.holdout import Holdout, split_off
 from nervo.models.mlp.layers import draw
 from nervo.models.mlp.quasi_newton import minimize
@@ -29,12 +30,7 @@ _read_settings = operator.attrgetter(
     *("momentum", "nesterovs_momentum", "beta_1", "beta_2", "epsilon", "batch_size", "learning_rate"),
     *("power_t", "tol", "n_iter_no_change", "early_stopping"),
 )
-_PRIVATE_STATE = ("_network", "_arrays", "_course", "_stepper", "_settings", "_formulas")
-_FITTED_ATTRIBUTES = (
-    *("coefs_", "intercepts_", "n_layers_", "n_outputs_", "out_activation_", "n_iter_", "t_", "loss_"),
-    *("loss_curve_", "best_loss_", "validation_scores_", "validation_loss_curve_", "best_validation_score_"),
-    *("classes_", "target_type_", "n_features_in_", "feature_names_in_"),
-)
+_FITTED_STATE = (*SHARED_ATTRIBUTES, *DERIVED, "validation_loss_curve_", "target_type_", "_course")
 
 
 def has_steps(model: "BaseMLP") -> bool:
@@ -167,8 +163,8 @@ class BaseMLP(Fitted):
             network._moments, network._error = moments.pooled(network._moments, seen), network._error_on(data)
 
     def _forget(self) -> None:
-        for name in (*_FITTED_ATTRIBUTES, *_PRIVATE_STATE):
-            vars(self).pop(name, None)
+        for name in _FITTED_STATE:
+            self.__dict__.pop(name, None)
 
     def _validated(self, X: Any, y: Any, reset: bool) -> tuple[Any, Any]:
         X, y = validate_data(self, X, y, reset=reset, accept_sparse="csr", dtype=FLOATS, multi_output=True)
@@ -181,8 +177,9 @@ class BaseMLP(Fitted):
         class_weight = self._class_weights(targets)
         if sample_weight is None and class_weight is None:
             return {"x": x, "y": targets}
-        if isinstance(sample_weight, numbers.Real):
-            sample_weight = np.full(len(targets), sample_weight)
+        if sample_weight is not None:
+            given = np.asarray(sample_weight)
+            sample_weight = given if given.ndim else np.full(len(targets), given)
         return {"x": x, "y": targets, "weight": row_weights(targets, sample_weight, class_weight, dtype.name)}
 
     def _start(self, x: Any, outputs: int) -> None:
@@ -206,6 +203,8 @@ class BaseMLP(Fitted):
             self.t_ = getattr(self, "t_", 0)
         if getattr(network.blueprint.optimizer, "learning_rate", None) != self.learning_rate_init:
             self._course.rate_cuts = 0
+        if (blueprint.loss, blueprint.penalty) != (network.blueprint.loss, network.blueprint.penalty):
+            self._course.fingerprint = self._course.first_loss = None  # old losses no longer compare
         if (blueprint.layers, runtime.dtype) == (network.layers, network.runtime.dtype):
             network.blueprint, network.runtime = blueprint, runtime
         else:

@@ -91,7 +91,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):  # type: ignore[misc]
 
     @available_if(has_steps)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
-        """Train for one epoch on these rows, going on from the last call. The first call needs all `classes`."""
+        """Train for one epoch on these rows, going on from the last call. The first needs all `classes`."""
         if self.class_weight == "balanced":
             raise ValueError(
                 "class_weight='balanced' needs all the rows, so give partial_fit a dict of weights"

@@ -18,7 +18,7 @@ from nervo.parts.losses import Hinge
 if TYPE_CHECKING:
     from nervo.models.mlp.fitted import Fitted
 
-_SHARED_ATTRIBUTES = (
+SHARED_ATTRIBUTES = (
     *("coefs_", "intercepts_", "n_layers_", "n_outputs_", "out_activation_", "n_iter_", "t_", "loss_"),
     *("loss_curve_", "best_loss_", "validation_scores_", "best_validation_score_", "classes_"),
     *("n_features_in_", "feature_names_in_"),
@@ -36,7 +36,7 @@ def _counterpart(model: "Fitted") -> Any:
 
 
 def _copy_attributes(source: Any, target: Any) -> None:
-    shared = {name: getattr(source, name) for name in _SHARED_ATTRIBUTES if hasattr(source, name)}
+    shared = {name: getattr(source, name) for name in SHARED_ATTRIBUTES if hasattr(source, name)}
     vars(target).update(copy.deepcopy(shared))
 
 

@@ -79,4 +79,5 @@ class Course:
     @staticmethod
     def restored(saved: dict[str, Any]) -> "Course":
         memory = {name: place(array, array.dtype) for name, array in saved["memory"].items()}
-        return Course(**saved | {"shuffler": Shuffler(**saved["shuffler"]), "memory": memory})
+        fields: dict[str, Any] = {**saved, "shuffler": Shuffler(**saved["shuffler"]), "memory": memory}
+        return Course(**fields)

@@ -27,7 +27,7 @@ from nervo.training.runtime import Runtime
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _OUTPUT_NAMES = {sigmoid: "logistic", softmax: "softmax", exp: "exp"}
 # These follow from what is saved.
-_DERIVED = ("_network", "_arrays", "_stepper", "_settings", "_formulas")
+DERIVED = ("_network", "_arrays", "_stepper", "_settings", "_formulas")
 
 
 class Fitted(Parameters, Saveable):
@@ -101,7 +101,7 @@ class Fitted(Parameters, Saveable):
         blueprint = self._blueprint([len(layer["bias"]) for layer in layers])
         inputs = self.n_features_in_ if self._selection() else len(layers[0]["weights"])
         network = assemble(blueprint, self._runtime(dtype), inputs, layers)
-        if self._arrays and inputs == self.n_features_in_:
+        if self._arrays and network.input_shape == self._network.input_shape:
             network._rows, network._moments = self._network._rows, self._network._moments
             network._error = self._network._error
         return network
@@ -156,7 +156,7 @@ class Fitted(Parameters, Saveable):
         return network.hidden_features(self._checked(X), hidden[layer])
 
     def summary(self, rows: int | None = None) -> str:
-        """Shapes, the parameter count and the capacity V·D, beside `rows` or else the last fit's row count."""
+        """Shapes, the parameter count and the capacity V·D, beside `rows` or the last fit's row count."""
         return self.network_.summary(rows)
 
     def prune(self, X: Any = None, y: Any = None, **options: Any) -> Self:
@@ -169,7 +169,7 @@ class Fitted(Parameters, Saveable):
         small = copy.deepcopy(self)
         small._adopt(network.prune(None if X is None else self._checked(X), targets, **options))
         small.hidden_layer_sizes = tuple(layer.units for layer in small._hidden_layers())
-        vars(small).pop("_course", None)
+        small.__dict__.pop("_course", None)
         return small
 
     @classmethod
@@ -186,7 +186,7 @@ class Fitted(Parameters, Saveable):
 
     def __getstate__(self) -> dict[str, Any]:
         network = self.network_ if self._arrays and self.__sklearn_is_fitted__() else None
-        state = {name: value for name, value in vars(self).items() if name not in _DERIVED}
+        state = {name: value for name, value in vars(self).items() if name not in DERIVED}
         state |= {name: x for name, x in self._formulas.items() if x.function is state[name]}
         if "_course" in state:
             state["_course"] = self._course.saved()
@@ -196,18 +196,18 @@ class Fitted(Parameters, Saveable):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        self.__dict__.update(state)
         if "_course" in state:
             self._course = Course.restored(state["_course"])
         if "network_" in state:
-            self._adopt(vars(self).pop("network_"))
+            self._adopt(self.__dict__.pop("network_"))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, for `nervo.load`. A `scoring` function is code, and is left out."""
         check_is_fitted(self)
         self.network_  # noqa: B018 (weights set by hand are checked, and gain their network)
         bare = copy.copy(self)
-        for name in set(vars(bare)) - {*self.get_params(deep=False), *_DERIVED, "_course"}:
+        for name in set(vars(bare)) - {*self.get_params(deep=False), *DERIVED, "_course"}:
             if not name.endswith("_"):
                 delattr(bare, name)
         if callable(bare.scoring):

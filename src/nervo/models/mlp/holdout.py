@@ -53,7 +53,7 @@ class Holdout:
 def split_off(
     model: "BaseMLP", data: Data, X: Any, y: Any, generator: np.random.RandomState
 ) -> tuple[Array, Holdout]:
-    """The numbers of the rows to train on, and the rest. As in scikit-learn, only two classes are stratified."""
+    """The rows to train on, and the rest. As in scikit-learn, only two classes are stratified."""
     targets = data["y"]
     strata = targets.astype(bool) if is_classifier(model) and targets.shape[1:] == (1,) else None
     rows = np.arange(len(targets), dtype=np.int32)

@@ -72,7 +72,7 @@ class Parameters(BaseEstimator):  # type: ignore[misc]
         if name in self._formulas and self._formulas[name].function is given:
             return self._formulas[name]
         part = as_part(given, family)
-        if isinstance(part, Formula):
+        if isinstance(part, Formula) and part is not given:
             self._formulas = {**self._formulas, name: part}
         return part
 

@@ -99,8 +99,10 @@ class MLPRegressor(RegressorMixin, BaseMLP):  # type: ignore[misc]
 
     def _encode_plain(self, y: Array) -> Array | None:
         unbounded = getattr(self._network.blueprint.loss, "bounds", Loss.bounds) is Loss.bounds
-        plain = unbounded and self.n_outputs_ == 1 and y.dtype == self._arrays[0].dtype and is_finite(y)
-        return y[:, np.newaxis] if plain else None
+        if not unbounded or self.n_outputs_ != 1 or y.dtype.kind not in "iuf":
+            return None
+        targets = y.astype(self._arrays[0].dtype, copy=False)
+        return targets[:, np.newaxis] if is_finite(targets) else None
 
     def _usual_score(self, targets: Array, outputs: Array, weight: Array | None) -> float:
         return float(r2_score(targets, outputs[:, : self.n_outputs_], sample_weight=weight))

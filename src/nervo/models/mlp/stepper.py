@@ -35,7 +35,7 @@ class Stepper:
             memory.clear()  # it belongs to another solver or other layers
 
         # Random biases seed the dropout: a draw of its own would change the order of the rows.
-        biases = network.weights[f"{len(network.layers) - 1}.bias"]
+        biases = network.weights[f"{len(network.layers) - 1}.bias"].tobytes()
         state = training_state(traced, network.weights, memory, np.random.default_rng(zlib.crc32(biases)))
         state[STEPS_OF_FIT.node.name] = place(0, np.int32)
         state[LENGTH_OF_FIT.node.name] = place(1, runtime.dtype)

@@ -23,12 +23,12 @@ if TYPE_CHECKING:
 AUTO_BATCH_SIZE = 200
 DEFAULT_STOPPING = (1e-4, 10)  # tol and n_iter_no_change
 RATE_CUT, LEAST_RATE = 5, 1e-6
-FEWEST_ROWS_TO_JUDGE = 32  # the loss of fewer swings by orders of magnitude in healthy training
+SUSPECT_NORM = 1e4  # of all the weights together
 _ONE_ROW = Batches(np.zeros(1, np.int32), 1, 1)
 
 
 class Descent:
-    """One call's training, on the `rows` of `data` or on all of them. It writes the model's fitted attributes."""
+    """One call's training, on some `rows` of `data` or on all. It writes the model's fitted attributes."""
 
     def __init__(
         self, model: "BaseMLP", data: Data, rows: Array | None = None, holdout: Holdout | None = None
@@ -64,10 +64,10 @@ class Descent:
             return
         if self.course.stalls > model.n_iter_no_change:
             self._cut_rate()
-        # One bad batch is not divergence, but two in a row are.
-        if not self._is_finite() or (
-            self.count >= FEWEST_ROWS_TO_JUDGE and self._has_blown_up(min(model.loss_curve_[-2:]))
-        ):
+        # A stream's loss also leaps when its data change, so only huge weights raise the question.
+        size = sum([float(np.vdot(array, array)) for array in model._arrays])
+        suspect = not size < SUSPECT_NORM**2 or not math.isfinite(model.loss_)
+        if suspect and (not self._is_finite() or self._has_blown_up(min(model.loss_curve_[-2:]))):
             raise diverged(self.data, len(model.loss_curve_), model._arrays)
 
     def to_the_end(self) -> None:

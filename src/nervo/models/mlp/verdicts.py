@@ -60,8 +60,8 @@ def constant_advice(network: Network, when: str) -> str:
         cause += ", which is long with logistic layers because they shrink the gradient"
         remedies = ["use activation='relu' or 'tanh'", "raise learning_rate_init", remedies[0]]
     return (
-        f"{when}, the network is no better than a constant prediction. {cause}; or else the inputs say nothing "
-        f"about the target. To get past it, {', '.join(remedies)}, or raise max_iter."
+        f"{when}, the network is no better than a constant prediction. {cause}; or else the inputs say "
+        f"nothing about the target. To get past it, {', '.join(remedies)}, or raise max_iter."
     )
 
 
