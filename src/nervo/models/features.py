@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nervo.backends import Array
 from nervo.errors import DataError
+from nervo.models.network import Network
 
 
 class HiddenFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -44,6 +45,8 @@ class HiddenFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
             )
         validate_data(self, X, skip_check_array=True)
         if self.prefit:
+            if isinstance(self.model, Network) and self.model.input_shape is None:
+                raise ValueError("prefit=True, but the network has no weights yet: call its fit(X, y) first")
             self.model_ = copy.deepcopy(self.model)
         else:
             self.model_ = clone(self.model, safe=False).fit(X, y, **{**(self.fit_options or {}), **options})

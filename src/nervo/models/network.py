@@ -18,6 +18,7 @@ from nervo.models.splits import Split, fold_splits, split_off
 from nervo.network import Blueprint, Signature, graphs
 from nervo.network.summary import summarize
 from nervo.parts.checks import check_count, check_range
+from nervo.parts.layers import BatchNorm
 from nervo.parts.names import describe
 from nervo.storage import Saveable
 from nervo.training.divergence import divergence_error
@@ -153,21 +154,19 @@ class Network(Saveable):
             raise ValueError("give `folds` or `validation`, not both: each chooses the number of epochs")
         if metric is not None and folds is None and validation is None:
             raise ValueError("`metric` judges held-out rows, so it needs `validation` or `folds`")
-        data = self._data(X, y, sample_weight, class_weight)
-        task, split = self._task(data, regimen, validation, class_weight)
+        draft = self._copy()  # so that a fit that fails changes nothing
+        data = draft._data(X, y, sample_weight, class_weight)
+        task, split = draft._task(data, regimen, validation, class_weight)
         curve = None
         if folds is not None:
-            curve = self._cross_validate(task, fold_splits(data, folds, self._rng))
+            curve = draft._cross_validate(task, fold_splits(data, folds, draft._rng))
             best = int(np.nanargmax(curve) if maximize else np.nanargmin(curve)) + 1
             task = replace(task, regimen=replace(regimen, stop_after=best))
 
-        starts = [self._copy(), *(self._copy().reset(rng) for rng in self._rng.spawn(restarts - 1))]
+        starts = [draft, *(copy.copy(draft).reset(seed) for seed in draft._new_seeds(restarts - 1))]
         survivors = _train(starts, task, [split] * restarts, tolerate_divergence=True)
         winner, history = min(survivors, key=lambda pair: _cost(pair[1], maximize))
-        for name, array in winner.weights.items():
-            self.weights[name][...] = array
-        self._rng, self._memory = winner._rng, winner._memory
-        self._rows, self._moments, self._error = winner._rows, winner._moments, winner._error
+        self._become(winner)
         self.history = history if curve is None else replace(history, validation=curve, best_epoch=best)
         return self
 
@@ -195,9 +194,13 @@ class Network(Saveable):
         task, split = template._task(data, Regimen(**options), validation, class_weight)
         splits = [split] if folds is None else fold_splits(data, folds, template._rng)
         if seeds is None:
-            starts: list[Any] = template._rng.spawn(len(splits))
+            starts: list[Any] = template._new_seeds(len(splits))
         else:
-            starts = [seed for seed in (range(seeds) if isinstance(seeds, int) else seeds) for _ in splits]
+            starts = [
+                seed
+                for seed in (range(seeds) if isinstance(seeds, int | np.integer) else seeds)
+                for _ in splits
+            ]
         if not starts:
             raise ValueError("`seeds` must name at least one seed")
         networks = [copy.copy(template).reset(start) for start in starts]
@@ -220,7 +223,7 @@ class Network(Saveable):
         return lay_open(self.blueprint, self.weights, data)
 
     def summary(self, rows: int | None = None) -> str:
-        """Shapes, the parameter count and the capacity V·D, beside `rows` or else the last fit's row count."""
+        """Shapes, the parameter count and the capacity V·D, beside `rows` or the last fit's row count."""
         if rows is not None:
             check_count("rows", rows)
         return summarize(self.blueprint, Signature(self._built_shape()), rows or self._rows)
@@ -232,11 +235,11 @@ class Network(Saveable):
         but L2 notes the inputs' means and spreads and the outputs' errors, so that `prune` needs no data.
 
         Args:
-            X: Rows that cover what the network will see. With neither these nor such notes, only weights that
-                are exactly zero go.
+            X: Rows that cover what the network will see. With neither these nor such notes, only weights
+                that are exactly zero go.
             y: Their targets. With neither these nor such notes, the network is taken to be nearly exact.
-            tolerance: How far an output may move, as a share of its error, or of its spread if that is less.
-                The default adds about 2% to the squared error at worst.
+            tolerance: How far an output may move, as a share of its error, or of its spread if less.
+                By default that typically adds no more than 2% to the squared error.
         """
         if X is None and y is not None:
             raise ValueError("prune needs X to go with y")
@@ -292,9 +295,13 @@ class Network(Saveable):
         return {"x": x, "y": targets} | ({} if weights is None else {"weight": weights})
 
     def _task(self, data: Data, regimen: Regimen, validation: Any, class_weight: Any) -> tuple[Task, Split]:
+        if regimen.batch_size == 1 and data["x"].ndim == 2 and BatchNorm in map(type, self.layers):
+            raise ValueError("BatchNorm cannot standardise one row: raise batch_size, or use LayerNorm")
         held: Data = data
         split: Split = np.arange(len(data["y"]), dtype=np.int32), None
         if isinstance(validation, tuple | list):
+            if len(validation) not in (2, 3):
+                raise ValueError("validation must be a share of the rows, (X, y) or (X, y, sample_weight)")
             X, y, sample_weight = (*validation, None)[:3]
             held = self._data(X, y, sample_weight, class_weight)
             split = split[0], np.arange(len(held["y"]))
@@ -316,6 +323,19 @@ class Network(Saveable):
         twin = copy.copy(self)
         twin._rng, twin._weights, twin._memory = copy.deepcopy((self._rng, self._weights, self._memory))
         return twin
+
+    def _become(self, other: "Network") -> None:
+        """Take over another's state, but keep the arrays that users and compiled code may hold."""
+        own = (
+            {"_weights": self._weights, "_predictors": self._predictors} if self._weights is not None else {}
+        )
+        vars(self).update(vars(other) | own)
+        for name, array in other.weights.items():
+            self.weights[name][...] = array
+
+    def _new_seeds(self, count: int) -> list[int]:
+        """Drawn, since a generator that was saved and loaded would spawn other children."""
+        return [int(self._rng.integers(2**63)) for _ in range(count)]
 
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))

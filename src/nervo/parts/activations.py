@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import erf, expit
 
 from nervo.graph import Tensor, stop_gradient
+from nervo.parts.checks import check_finite
 from nervo.parts.scope import Scope
 
 
@@ -42,6 +43,9 @@ class LeakyReLU:
 
     slope: float = 0.01
 
+    def __post_init__(self) -> None:
+        check_finite("slope", self.slope)
+
     def __call__(self, x: Tensor) -> Any:
         return np.where(x > 0, x, self.slope * x)
 
@@ -51,6 +55,9 @@ class PReLU:
     """A leaky ReLU that learns a slope for each unit (He et al., 2015)."""
 
     initial_slope: float = 0.25
+
+    def __post_init__(self) -> None:
+        check_finite("initial_slope", self.initial_slope)
 
     def __call__(self, x: Tensor, scope: Scope) -> Any:
         return np.where(
@@ -63,6 +70,9 @@ class ELU:
     """x above zero, and alpha·(eˣ − 1) below (Clevert et al., 2016)."""
 
     alpha: float = 1.0
+
+    def __post_init__(self) -> None:
+        check_finite("alpha", self.alpha)
 
     def __call__(self, x: Tensor) -> Any:
         return np.where(x > 0, x, self.alpha * np.expm1(x))

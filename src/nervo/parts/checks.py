@@ -19,6 +19,10 @@ def check_range(name: str, value: Any, low: float = 0, high: float = math.inf, e
         raise ValueError(f"{name} must be a number in {ends[0]}{low:g}, {high:g}{ends[1]}, not {value!r}")
 
 
+def check_finite(name: str, value: Any) -> None:
+    check_range(name, value, -math.inf, ends="()")
+
+
 def check_choice(name: str, value: Any, choices: Any) -> None:
     if value not in list(choices):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")

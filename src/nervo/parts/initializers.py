@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from nervo.errors import ModelFileError, ShapeError
-from nervo.parts.checks import check_range
+from nervo.parts.checks import check_finite, check_range
 from nervo.parts.names import is_built_in, named
 
 Initializer = Callable[[np.random.Generator, tuple[int, ...]], Any]
@@ -62,6 +62,9 @@ class Constant:
 
     value: float
 
+    def __post_init__(self) -> None:
+        check_finite("an initial value", self.value)
+
     def __call__(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Any:
         return np.full(shape, self.value)
 
@@ -74,6 +77,8 @@ class Given:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "values", np.array(self.values, float))
+        if not np.isfinite(self.values).all():
+            raise ValueError("initial weights must be finite")
 
     def __call__(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Any:
         fits = self.values.shape == shape or (*self.values.shape, 1) == shape

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from nervo.errors import ShapeError
 from nervo.graph import Tensor
 from nervo.parts.checks import check_count, check_range
 from nervo.parts.formula import as_part
@@ -139,7 +140,13 @@ class Select:
     columns: Sequence[int]
 
     def __post_init__(self) -> None:
+        if not len(self.columns):
+            raise ValueError("Select needs at least one column")
+        for column in self.columns:
+            check_count("a column", column, 0)
         object.__setattr__(self, "columns", tuple(map(int, self.columns)))
 
     def __call__(self, x: Tensor) -> Any:
+        if max(self.columns) >= x.shape[-1]:
+            raise ShapeError(f"there is no column {max(self.columns)}, counting from 0")
         return x.T[list(self.columns)].T

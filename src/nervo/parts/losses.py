@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import xlogy
 
+from nervo.errors import ShapeError
 from nervo.graph import Tensor
 from nervo.parts.activations import exp, log_softmax, sigmoid, softmax, softplus
 from nervo.parts.checks import check_range
@@ -33,6 +34,9 @@ class SquaredError(Loss):
     """factor·(y − s)². With `factor=0.5`, the gradient is s − y."""
 
     factor: float = 1.0
+
+    def __post_init__(self) -> None:
+        check_range("factor", self.factor, ends="()")
 
     def __call__(self, y_true: Tensor, y_pred: Tensor) -> Any:
         return self.factor * (y_true - y_pred) ** 2
@@ -86,6 +90,10 @@ class Poisson(Loss):
 
 
 def _mean_and_spread(scores: Any) -> Any:
+    if scores.shape[-1] % 2:
+        raise ShapeError(
+            "the Gaussian loss needs two outputs for each target. Change the last layer's width."
+        )
     mean, log_spread = np.split(scores, 2, axis=-1)
     return np.concatenate([mean, np.exp(log_spread)], axis=-1)
 

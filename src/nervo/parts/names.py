@@ -63,7 +63,7 @@ def named(family_name: str, name: str) -> Any:
 
 def is_built_in(part: Any) -> bool:
     definition = part if inspect.isfunction(part) else type(part)
-    package, _, module = definition.__module__.rpartition(".")
+    package, _, module = (definition.__module__ or "").rpartition(".")  # `exec` may leave it None
     return (
         package == "nervo.parts"
         and module in FAMILIES
