@@ -34,22 +34,28 @@ def run_jobs(jobs: Sequence[Job[Result]], threads: int) -> list[Result]:
     """
     if len(jobs) == 1:
         return [jobs[0](lambda: None)]
-    interrupted = threading.Event()
+    submitted, interrupted = threading.Event(), threading.Event()
 
     def poll() -> None:
         if interrupted.is_set():
             raise KeyboardInterrupt
 
+    def start(job: Job[Result]) -> Result:
+        submitted.wait()  # until then, Ctrl-C would lose the futures and so the jobs' results
+        return job(poll)
+
     with ThreadPoolExecutor(threads) as pool:
         futures = []
         try:
-            futures += [pool.submit(job, poll) for job in jobs]
+            futures += [pool.submit(start, job) for job in jobs]
+            submitted.set()
             wait(futures, return_when="FIRST_EXCEPTION")
         except KeyboardInterrupt:
             if not futures:
                 raise
         finally:
             interrupted.set()
+            submitted.set()
         return [future.result() for future in futures]
 
 
