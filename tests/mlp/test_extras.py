@@ -239,3 +239,8 @@ def test_the_short_cut_makes_the_same_checks(data):
     model.coefs_[0] = np.ones((5, 7))
     with pytest.raises(ValueError, match="do not fit together"):
         model.predict(row)
+
+
+def test_numbers_are_not_classes(data):
+    with pytest.raises(ValueError, match=r"continuous.*use MLPRegressor"):
+        MLPClassifier(**SMALL).fit(data.X, data.number)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 from sklearn.preprocessing import LabelBinarizer
+from sklearn.utils.multiclass import type_of_target
 
 from nervo.backends import Array
 from nervo.errors import DataError
@@ -16,7 +17,12 @@ FEW_LABELS = 16  # up to here, a Python loop beats NumPy's cost per call
 
 def describe_labels(y: Any) -> tuple[Array, str]:
     """The classes and the type of target, by scikit-learn's rules."""
-    binarizer = LabelBinarizer().fit(y)
+    try:
+        binarizer = LabelBinarizer().fit(y)
+    except ValueError:
+        if not type_of_target(y).startswith("continuous"):
+            raise
+        raise DataError("Unknown label type: continuous. To predict numbers, use MLPRegressor.") from None
     return binarizer.classes_, target_type(binarizer)
 
 
