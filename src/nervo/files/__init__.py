@@ -5,7 +5,7 @@ bytes (source) ─► cells (delimited, workbook) ─► rows under names (layou
 """
 
 from nervo.files.names import find_column
-from nervo.files.options import Kind, ReadOptions
+from nervo.files.options import Kind, ReadOptions, Style
 from nervo.files.reading import Reading, ReadWarning, read_file, read_table
 from nervo.files.writing import write_table
 
@@ -14,6 +14,7 @@ __all__ = [
     "ReadOptions",
     "ReadWarning",
     "Reading",
+    "Style",
     "find_column",
     "read_file",
     "read_table",

@@ -1,16 +1,17 @@
 """Give each column its type: numbers, truth values, dates or text."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from nervo.files import dates, numbers
 from nervo.files.labels import merge_spellings, trim
-from nervo.files.options import Kind, ReadOptions
+from nervo.files.options import Kind, ReadOptions, Style
 from nervo.files.table import Places, Table, count, listing
 
 SAMPLE_CELLS = 20_000
 SAMPLE_ROWS = 300
+DATE_ORDERS = ("dmy", "mdy")
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,17 @@ class Habits:
         # Semicolons are what spreadsheets write where the comma is the decimal mark.
         return cls(decimal, order, decimal == "." or (decimal is None and table.separator != ";"))
 
+    def recalling(self, style: Style, name: str, separator: str | None) -> "Habits":
+        """For one column: what this file leaves open is read as an earlier file was."""
+        earlier = style["columns"].get(name)
+        if earlier in DATE_ORDERS:
+            differed = all(order in style["columns"].values() for order in DATE_ORDERS)
+            return replace(self, date_order=earlier if differed else self.date_order or earlier)
+        # A file saved with another separator may well have another decimal mark too.
+        if earlier in (".", ",") and self.decimal is None and separator == style["separator"]:
+            return replace(self, decimal=earlier, point_is_plain=earlier == ".")
+        return self
+
 
 def _spread(cells: pl.DataFrame) -> pl.DataFrame:
     return cells.gather_every(1 + cells.height // SAMPLE_ROWS)
@@ -41,7 +53,7 @@ def _only(orders: dict[str, int]) -> str | None:
     return next(iter(orders)) if len(orders) == 1 else None
 
 
-@dataclass(frozen=True)
+@dataclass
 class ColumnReader:
     """Reads one column, and keeps notes on what it had to tidy."""
 
@@ -50,6 +62,7 @@ class ColumnReader:
     options: ReadOptions
     habits: Habits
     notes: list[str] = field(default_factory=list)
+    convention: str | None = None  # the decimal mark or date order that the column was read with
 
     @property
     def places(self) -> Places:
@@ -61,6 +74,8 @@ class ColumnReader:
         if len(codes) and column.dtype.is_numeric():  # -200 also stands for -200.0
             is_code = column.cast(pl.Float64).is_in(codes.cast(pl.Float64, strict=False).implode())
             column = column.clone().scatter(is_code.arg_true(), None)
+        if column.dtype.is_numeric():
+            self.convention = self.convention or self.habits.decimal
         return column.alias(cells.name)
 
     def _from_typed(self, cells: pl.Series) -> pl.Series:
@@ -137,6 +152,7 @@ class ColumnReader:
                     "If they are decimal marks, pass --decimal ,"
                 )
         values = numbers.choose_reading(cells, point, comma, mark, self.places)
+        self.convention = mark
         self._note_signs(cells.filter(values.is_not_null()))
         self._note_strays(cells, values, "number")
         return numbers.simplest(values)
@@ -150,6 +166,7 @@ class ColumnReader:
         shown = dates.shown_orders(day_first, month_first)
         order = self.options.date_order or (_only(shown) if shown else self.habits.date_order)
         moments = dates.choose_reading(cells, day_first, month_first, order, self.places)
+        self.convention = None if day_first.equals(month_first) else order
         self._note_strays(cells, moments, "date")
         return dates.simplest(moments)
 

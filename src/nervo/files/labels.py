@@ -31,7 +31,7 @@ def merge_spellings(labels: pl.Series, notes: list[str]) -> pl.Series:
         .group_by(written)
         .len()
         .with_columns(label=written.str.normalize("NFC").str.replace(TEXT_GUARD, "${1}${2}"))
-        .with_columns(key=_key(label))
+        .with_columns(key=label_key(label))
     )
     if spellings["key"].n_unique() < spellings.height:
         spellings = spellings.sort("len", label, descending=[True, False])
@@ -48,6 +48,7 @@ def merge_spellings(labels: pl.Series, notes: list[str]) -> pl.Series:
     return labels.replace(changed["written"], changed["label"]) if changed.height else labels
 
 
-def _key(label: pl.Expr) -> pl.Expr:
+def label_key(label: pl.Expr) -> pl.Expr:
+    """What the spellings of one label have in common."""
     folded = label.str.normalize("NFKC").str.to_lowercase()
     return folded.str.replace_all(r"\s\s+", " ").str.strip_suffix(".")

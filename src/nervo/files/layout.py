@@ -1,5 +1,6 @@
 """Cut the table out of a grid of cells: drop what is not data, and say what was dropped."""
 
+import math
 from collections.abc import Callable
 
 import polars as pl
@@ -7,6 +8,7 @@ import polars as pl
 from nervo.errors import DataError
 from nervo.files.header import BLANK, FIGURE, bare_cells, find_start, holds_units
 from nervo.files.names import positional_name, tidy_names
+from nervo.files.numbers import both_readings
 from nervo.files.options import Expected, ReadOptions
 from nervo.files.table import Grid, count
 
@@ -38,7 +40,7 @@ def cut_table(grid: Grid, options: ReadOptions, expected: Expected, notes: list[
                 f"There are no names on {grid.places.name(0)}, so columns are named by position. "
                 "If it is a header, pass --header."
             )
-    grid = _without_total(_even_rows(grid, len(names), options, notes), notes)
+    grid = _without_total(_even_rows(grid, len(names), options, notes), expected, notes)
     used = [index for index, name in enumerate(names) if name or not _is_empty(grid.cells[:, index])]
     cells = grid.cells[:, used]
     cells.columns = tidy_names([names[index] for index in used], expected.kinds, notes)
@@ -153,9 +155,20 @@ def _even_rows(grid: Grid, width: int, options: ReadOptions, notes: list[str]) -
     )
 
 
-def _without_total(grid: Grid, notes: list[str]) -> Grid:
+def _without_total(grid: Grid, expected: Expected, notes: list[str]) -> Grid:
     labels = grid.cells[:, 0]
     if len(labels) > 2 and labels.tail(1).str.contains(TOTAL).any() and labels.str.contains(TOTAL).sum() == 1:
-        notes.append(f"Skipped the totals on {grid.places.name(len(labels) - 1)}.")
-        return grid[:-1]
+        where = grid.places.name(len(labels) - 1)
+        # Every row given to a model is owed a prediction, so there the label alone is not enough.
+        if not expected.kinds or any(map(_ends_in_its_sum, grid.cells[:, 1:])):
+            notes.append(f"Skipped the totals on {where}.")
+            return grid[:-1]
+        notes.append(f"Kept {where}: it is labelled as a total, but holds no column's sum.")
     return grid
+
+
+def _ends_in_its_sum(cells: pl.Series) -> bool:
+    return any(
+        values[-1] and math.isclose(values[-1], values[:-1].sum(), rel_tol=1e-3)
+        for values in both_readings(cells.str.strip_chars())
+    )

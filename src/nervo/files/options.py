@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, TypedDict
 
 from nervo.errors import DataError
 
 Kind = Literal["number", "text", "date"]
+AS_WRITTEN = "as written"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,14 +50,22 @@ class ReadOptions:
             object.__setattr__(self, name, tuple(map(str, values)))
 
 
+class Style(TypedDict):
+    """How a file wrote its values. It is plain data, so that a model can keep it for reading later files."""
+
+    separator: str | None
+    missing: tuple[str, ...]
+    columns: dict[str, str]  # by name: a decimal mark, a date order or AS_WRITTEN
+
+
 @dataclass(frozen=True)
 class Expected:
     """The columns of the table that a model was trained on, in that table's order."""
 
     kinds: Mapping[str, Kind] = field(default_factory=dict)
-    target: str | None = None
+    targets: Sequence[str] = ()
 
     def names_for(self, width: int) -> list[str] | None:
-        """Name the columns of a file with no header: it has them all, or all but the target."""
-        features = [name for name in self.kinds if name != self.target]
+        """Name the columns of a file with no header: it has them all, or all but the targets."""
+        features = [name for name in self.kinds if name not in self.targets]
         return next((names for names in (list(self.kinds), features) if len(names) == width), None)

@@ -1,7 +1,7 @@
 """Read a table file from end to end."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,7 +14,7 @@ from nervo.files.columns import ColumnReader, Habits
 from nervo.files.labels import PADDING
 from nervo.files.layout import cut_table
 from nervo.files.names import find_column, tidy_names
-from nervo.files.options import Expected, Kind, ReadOptions
+from nervo.files.options import AS_WRITTEN, Expected, Kind, ReadOptions, Style
 from nervo.files.source import Source, decode, load, source_name
 from nervo.files.table import Places, Table
 
@@ -38,6 +38,13 @@ class Reading:
     """What the user should know, in plain sentences."""
     places: Places
     """Where each row is in the file: `places.name(0)` gives 'line 2', and `places.numbers` has them all."""
+    style: Style
+    """How the file wrote its numbers, dates and gaps, for reading a later file in the same way."""
+
+    def where(self, chosen: pl.Series) -> "Reading":
+        """Only the rows for which `chosen` is true."""
+        rows = chosen.arg_true()
+        return replace(self, frame=self.frame[rows], original=self.original[rows], places=self.places[rows])
 
 
 def read_table(source: Source, *, expected: Mapping[str, Kind] | None = None, **options: Any) -> pl.DataFrame:
@@ -56,23 +63,31 @@ def read_file(
     source: Source,
     options: ReadOptions | None = None,
     expected: Mapping[str, Kind] | None = None,
-    target: str | None = None,
+    target: str | Sequence[str] | None = None,
+    *,
+    style: Style | None = None,
+    used: Collection[str] | None = None,
 ) -> Reading:
     """Read a table, with notes and each row's place in the file.
 
     `expected` gives the name and kind of each column of a model's training table, in that table's order,
-    and `target` names the one that a file of new rows may lack. They settle what a short file cannot show.
+    and `target` names those that a file of new rows may lack. With that table's `style`, they settle what
+    a short file cannot show. If only some columns will be `used`, the others are left as written.
     """
-    options, model = options or ReadOptions(), Expected(expected or {}, target)
+    options = options or ReadOptions()
+    style = style or Style(separator=None, missing=(), columns={})
+    options = replace(options, missing=(*style["missing"], *options.missing))
+    model = Expected(expected or {}, [target] if isinstance(target, str) else target or ())
     notes: list[str] = []
     try:
         table = _parse(load(source), options, model, notes)
         if table.cells.is_empty():
             raise DataError("It has no data rows.")
-        frame = _type_columns(table, options, model, notes)
+        frame, conventions = _type_columns(table, options, model, style, used, notes)
     except DataError as error:
         raise DataError(f"Cannot read {source_name(source)}. {error}") from None
-    return Reading(frame, table.cells, tuple(notes), table.places)
+    style = Style(separator=table.separator, missing=tuple(options.missing), columns=conventions)
+    return Reading(frame, table.cells, tuple(notes), table.places, style)
 
 
 def _parse(data: bytes, options: ReadOptions, expected: Expected, notes: list[str]) -> Table:
@@ -98,21 +113,35 @@ def _parse(data: bytes, options: ReadOptions, expected: Expected, notes: list[st
     return replace(table, cells=table.cells.rename(dict(zip(table.cells.columns, names, strict=True))))
 
 
-def _type_columns(table: Table, options: ReadOptions, expected: Expected, notes: list[str]) -> pl.DataFrame:
+def _type_columns(
+    table: Table,
+    options: ReadOptions,
+    expected: Expected,
+    style: Style,
+    used: Collection[str] | None,
+    notes: list[str],
+) -> tuple[pl.DataFrame, dict[str, str]]:
+    """The typed columns, and the convention that each was read by."""
     habits = Habits.of(table, options)
     verbatim = {find_column(table.cells, name) for name in options.text}
+    verbatim |= {name for name, convention in style["columns"].items() if convention == AS_WRITTEN}
+    verbatim |= set() if used is None else set(table.cells.columns).difference(used)
 
-    def read(cells: pl.Series) -> tuple[pl.Series, list[str]]:
-        if cells.name in verbatim and not cells.dtype.is_nested():
-            return cells.cast(pl.String).str.strip_chars(PADDING).replace("", None), []
-        reader = ColumnReader(expected.kinds.get(cells.name), table, options, habits)
-        return reader.read(cells), reader.notes
+    def read(cells: pl.Series) -> tuple[pl.Series, list[str], str | None]:
+        if cells.name in verbatim and not (
+            cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Duration)
+        ):
+            return cells.cast(pl.String).str.strip_chars(PADDING).replace("", None), [], AS_WRITTEN
+        own = habits.recalling(style, cells.name, table.separator)
+        reader = ColumnReader(expected.kinds.get(cells.name), table, options, own)
+        return reader.read(cells), reader.notes, reader.convention
 
     threads = pl.thread_pool_size() if table.cells.height > ROWS_WORTH_THREADS else 1
     with ThreadPoolExecutor(threads) as pool:
         results = list((pool.map if threads > 1 else map)(read, table.cells.get_columns()))
-    found = [note for _, column_notes in results for note in column_notes]
+    found = [note for _, column_notes, _ in results for note in column_notes]
     notes += found[:MAX_COLUMN_NOTES]
     if len(found) > MAX_COLUMN_NOTES:
         notes.append(f"{len(found) - MAX_COLUMN_NOTES:,} more notes on columns are not shown.")
-    return pl.DataFrame([column for column, _ in results])
+    conventions = {column.name: convention for column, _, convention in results if convention}
+    return pl.DataFrame([column for column, _, _ in results]), conventions

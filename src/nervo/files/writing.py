@@ -42,22 +42,27 @@ def write_table(frame: pl.DataFrame, path: str | os.PathLike[str] | None = None)
         sys.stdout.buffer.flush()
         return
     path = Path(path).expanduser()
-    name = path.name.lower()
-    suffix = Path(name.removesuffix(".gz")).suffix
-    if suffix in OTHER_FORMATS:
-        raise DataError(f"Cannot write {path}: name a .csv, .tsv or .parquet file.")
+    suffix = writable_suffix(path)
     separator = "\t" if suffix == ".tsv" else ","
     try:
         with replacing(path) as file:
             if suffix in PARQUET_SUFFIXES:
                 frame.write_parquet(file)
-            elif name.endswith(".gz"):
+            elif path.name.lower().endswith(".gz"):
                 with gzip.GzipFile("", "wb", fileobj=file, mtime=0) as compressed:
                     _write_csv(frame, compressed, separator)
             else:
                 _write_csv(frame, file, separator)
     except (OSError, pl.exceptions.ComputeError) as error:
         raise DataError(f"Cannot write {path}: {getattr(error, 'strerror', None) or error}.") from None
+
+
+def writable_suffix(path: Path) -> str:
+    """The suffix that decides the format, if it is not that of a format which cannot be written."""
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix in OTHER_FORMATS:
+        raise DataError(f"Cannot write {path}: name a .csv, .tsv or .parquet file.")
+    return suffix
 
 
 def _write_csv(frame: pl.DataFrame, file: IO[bytes] | gzip.GzipFile, separator: str) -> None:

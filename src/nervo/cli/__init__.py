@@ -1,0 +1,73 @@
+"""The `nervo` command: its list of subcommands, and how each kind of failure ends."""
+
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from nervo import __version__
+from nervo.cli.terminal import INTERRUPTED, tell
+from nervo.errors import NervoError
+
+FAILED, MISUSED, PIPE_CLOSED = 1, 2, 141
+
+# Each is the function of that name in the module of that name, which is imported only when it is run.
+COMMANDS = {
+    "inspect": "Show how a file is read, before any training.",
+    "train": "Learn to predict a column, and save the model.",
+    "predict": "Write a prediction for each row of a file.",
+    "evaluate": "Score a model on a file that has the answers.",
+}
+
+
+def _app() -> App:
+    app = App(
+        "nervo",
+        help="Train a neural network on a table, and predict with it.",
+        help_epilogue="Start with: nervo train FILE --target COLUMN",
+        version=__version__,
+        help_format="plaintext",
+        default_parameter=Parameter(negative_iterable=(), json_list=False, json_dict=False),
+        print_error=False,
+        exit_on_error=False,
+        suppress_keyboard_interrupt=False,
+        result_action="return_int_as_exit_code_else_zero",
+    )
+    for position, (name, summary) in enumerate(COMMANDS.items()):
+        app.command(f"nervo.cli.{name}:{name}", name=name, help=summary, sort_key=position)
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command line, by default the process's own, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a column's name may lie outside the terminal's alphabet
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
+            status: int = _app()(arguments)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        tell("Interrupted.")
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush fails too
+        tell("Stopped: the output was closed before all of it was written.")
+        return PIPE_CLOSED
+    except CycloptsError as error:
+        return _fail(str(error), MISUSED)
+    except NervoError as error:
+        return _fail(str(error))
+    except OSError as error:
+        return _fail(f"{error.filename or 'Cannot write the output'}: {error.strerror or error}.")
+    except MemoryError:
+        return _fail("There is not enough memory. Use fewer rows or columns.")
+    return status
+
+
+def _fail(message: str, status: int = FAILED) -> int:
+    tell(f"Error: {message}")
+    return status

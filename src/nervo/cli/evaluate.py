@@ -1,0 +1,90 @@
+"""`nervo evaluate`."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import polars as pl
+from cyclopts import Parameter
+
+import nervo
+from nervo.cli import flags, report, rows
+from nervo.cli.source import load_model, match_labels, read_for, with_inputs
+from nervo.cli.terminal import say_json, say_notes
+from nervo.errors import DataError
+from nervo.files import Reading, find_column
+from nervo.files.table import count, listing
+
+
+def evaluate(
+    model: flags.ModelFile,
+    file: flags.File,
+    /,
+    *,
+    target: Annotated[Sequence[str], Parameter(alias="-t", metavar="COLUMN", show_default=False)] = (),
+    weight: Annotated[str | None, Parameter(metavar="COLUMN")] = None,
+    json: flags.Json = False,
+    reader: flags.Reader = flags.USUAL_READING,
+) -> None:
+    """Score a model on a file that has the answers.
+
+    Args:
+        target: The column of answers, if it has a new name or the model was fitted in Python.
+        weight: A column that says how much each row counts. By default all count alike.
+    """
+    estimator = load_model(model)
+    remembered = estimator.source_["targets"]
+    whole = read_for(estimator, file, reader, also=None if target or weight else remembered)
+    names = _target_names(estimator, whole.frame, target)
+    weighing = [] if weight is None else [find_column(whole.frame, weight)]
+    reading = rows.labelled(whole, names)
+    y = pl.DataFrame(_answers(estimator, reading, names))
+    weights = rows.weights(reading, *weighing).to_numpy() if weighing else None
+    reading = with_inputs(estimator, reading, [] if estimator.encoding_.named else [*names, *weighing])
+    with rows.naming_lines(reading):
+        evaluation = estimator.evaluate(
+            reading.frame, y if y.width > 1 else y.to_series().to_numpy(), weights
+        )
+
+    notes = list(reading.notes)
+    if estimator.source_["weight"] and not weighing:
+        notes.append(
+            f"Every row counts alike here, though training had --weight {estimator.source_['weight']}."
+        )
+    if json:
+        counts = {"rows": y.height, "rows_without_target": whole.frame.height - y.height}
+        say_json({"targets": names, **report.scores_json(evaluation), **counts, "notes": notes})
+    else:
+        report.say_scores(evaluation, "row")
+        say_notes(notes)
+
+
+def _target_names(model: Any, frame: pl.DataFrame, given: Sequence[str]) -> list[str]:
+    names = rows.find_columns(frame, given) or list(model.source_["targets"])
+    if not names:
+        raise DataError("This model was fitted in Python, so name the column of answers with --target.")
+    if absent := [name for name in names if name not in frame.columns]:
+        raise DataError(
+            f"The file has no column {absent[0]!r} to score against. If it has another name, pass --target; "
+            "for a file without answers, use nervo predict."
+        )
+    if len(names) != len(model.heads_):
+        raise DataError(
+            f"The model has {count(len(model.heads_), 'target')}, but --target names {len(names)}."
+        )
+    return names
+
+
+def _answers(model: Any, reading: Reading, names: list[str]) -> list[pl.Series]:
+    if isinstance(model, nervo.TableRegressor):
+        return [rows.quantities(reading, name, "a regression's target") for name in names]
+    classes = model.classes_ if len(names) > 1 else [model.classes_]
+    return [_labels(reading, name, known.tolist()) for name, known in zip(names, classes, strict=True)]
+
+
+def _labels(reading: Reading, name: str, known: list[Any]) -> pl.Series:
+    """The column in the model's own spelling of its classes."""
+    column, classes = reading.frame[name], pl.Series(name, known)
+    matches = match_labels(column, known)
+    positions = pl.Series([matches.get(value) for value in column], dtype=pl.Int64)
+    rows.refuse(reading, name, positions.is_null(), f"the model's classes are {listing(classes)}")
+    return classes.gather(positions)

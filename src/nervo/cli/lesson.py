@@ -1,0 +1,94 @@
+"""What a file and the column flags give a model to learn from. `inspect` shows it and `train` uses it."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import polars as pl
+
+from nervo.cli import rows
+from nervo.cli.flags import ColumnChoices, Task
+from nervo.cli.tasks import infer_task
+from nervo.errors import DataError
+from nervo.files import Reading, find_column
+from nervo.tables import ROLES
+
+OTHER_TASK = {"classification": "regression", "regression": "classification"}
+
+
+@dataclass(frozen=True)
+class Lesson:
+    reading: Reading  # of the rows that have their targets
+    inputs: pl.DataFrame
+    targets: pl.DataFrame
+    weights: pl.Series | None
+    roles: dict[str, str]
+    task: Task | None  # None when there is no target
+    reason: str  # for the task
+
+    @classmethod
+    def of(cls, reading: Reading, choices: ColumnChoices) -> Self:
+        names = rows.find_columns(reading.frame, choices.target)
+        weight = None if choices.weight is None else find_column(reading.frame, choices.weight)
+        roles = _roles(reading.frame, choices)
+        answers = names if weight is None else [*names, weight]
+        for name in answers:
+            if name in roles or answers.count(name) > 1:
+                raise DataError(f"Column {name!r} is given two jobs. Name it in only one of the flags.")
+        inputs = [name for name in reading.frame.columns if name not in answers]
+        if not inputs:
+            raise DataError(
+                "The file has no other column to learn from. If its cells were not split, pass --separator."
+            )
+        task, reason = None, ""
+        if names:
+            reading = rows.labelled(reading, names)
+            task, reason = _task([reading.frame[name] for name in names], choices.task)
+        targets = pl.DataFrame([_target(reading, name, task) for name in names])
+        weights = None if weight is None else rows.weights(reading, weight)
+        return cls(reading, reading.frame[inputs], targets, weights, roles, task, reason)
+
+    def describe_task(self) -> str:
+        """The choice, and how to overrule it where that could make sense."""
+        names = ", ".join(map(repr, self.targets.columns))
+        if self.task == "classification":
+            names += f" ({', '.join(f'{column.n_unique():,}' for column in self.targets)} classes)"
+        whole = all(self.reading.frame[name].dtype.is_integer() for name in self.targets.columns)
+        if not (self.task and self.reason and whole):
+            return f"{self.task} of {names}"
+        return f"{self.task} of {names}, since {self.reason}; --task {OTHER_TASK[self.task]} overrides"
+
+
+def _roles(frame: pl.DataFrame, choices: ColumnChoices) -> dict[str, str]:
+    roles = dict.fromkeys(rows.find_columns(frame, choices.ignore), "ignored")
+    for pair in choices.role:
+        columns, _, role = pair.rpartition("=")
+        if not columns or role not in ROLES:
+            raise DataError(f"--role takes COLUMN=ROLE, with a role among {', '.join(ROLES)}, not {pair!r}.")
+        roles |= dict.fromkeys(rows.find_columns(frame, [columns]), role)
+    return roles
+
+
+def _task(targets: list[pl.Series], given: Task | None) -> tuple[Task, str]:
+    for target in targets:
+        if target.n_unique() == 1:
+            raise DataError(
+                f"The target {target.name!r} is always {target[0]!r}, so there is nothing to learn."
+            )
+    if given:
+        return given, ""
+    first, *others = map(infer_task, targets)
+    for target, (task, _) in zip(targets[1:], others, strict=True):
+        if task != first[0]:
+            raise DataError(
+                f"{targets[0].name!r} suits {first[0]} and {target.name!r} suits {task}. "
+                "Train a model for each, or pass --task to treat them alike."
+            )
+    return first
+
+
+def _target(reading: Reading, name: str, task: Task | None) -> pl.Series:
+    if task == "regression":
+        return rows.quantities(reading, name, "a regression's target")
+    column = reading.frame[name]
+    # An estimator takes neither fractions nor dates for classes.
+    return column.cast(pl.String) if column.dtype.is_float() or column.dtype.is_temporal() else column
