@@ -183,3 +183,9 @@ def test_a_file_that_expands_too_far_is_refused(read, monkeypatch):
     monkeypatch.setattr(limits, "FREE_EXPANSION_BYTES", 2**20)
     with pytest.raises(DataError, match="more than 1 MiB"):
         read(gzip.compress(b"0" * 2**21))
+
+
+@pytest.mark.parametrize(("last", "rows"), [("30,5", 2), ("7", 3)])
+def test_for_a_model_a_total_must_add_up_to_be_skipped(read, last, rows):
+    reading = read(f"firm;sales\nShell;10\nEni;20,5\nTotal;{last}\n", {"firm": "text", "sales": "number"})
+    assert reading.frame.height == rows and "line 4" in reading.notes[0]

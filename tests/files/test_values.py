@@ -1,5 +1,6 @@
 """What the cells of one column become."""
 
+import io
 from datetime import date, datetime
 from math import inf
 
@@ -7,6 +8,7 @@ import polars as pl
 import pytest
 
 from nervo.errors import DataError
+from nervo.files import read_file
 
 
 @pytest.fixture
@@ -138,3 +140,14 @@ def test_original_cells_are_untouched(read):
     reading = read("a,b,c\n1.10,NA,Yes\n$2,x,yes\n")
     assert reading.original.rows() == [("1.10", "NA", "Yes"), ("$2", "x", "yes")]
     assert reading.frame.dtypes == [pl.Float64, pl.String, pl.String]
+
+
+def test_a_short_file_is_read_in_the_style_of_an_earlier_one():
+    def read(text, **known):
+        return read_file(io.BytesIO(text.encode()), **known)
+
+    earlier = read("sent;paid;sum\n25/12/2020;12/26/2020;1,5\n")
+    known = {"expected": {"sent": "date", "paid": "date", "sum": "number"}, "style": earlier.style}
+    row = read("sent;paid;sum\n13/04/2020;05/04/2020;1.234\n", **known).frame.row(0)
+    assert tuple(map(str, row)) == ("2020-04-13", "2020-05-04", "1234")
+    assert read("sent,paid,sum\n2020-04-13,2020-05-04,1.234\n", **known).frame["sum"][0] == 1.234

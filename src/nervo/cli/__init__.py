@@ -2,6 +2,7 @@
 
 import io
 import os
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -33,8 +34,6 @@ def _app() -> App:
         default_parameter=Parameter(negative_iterable=(), json_list=False, json_dict=False),
         print_error=False,
         exit_on_error=False,
-        suppress_keyboard_interrupt=False,
-        result_action="return_int_as_exit_code_else_zero",
     )
     for position, (name, summary) in enumerate(COMMANDS.items()):
         app.command(f"nervo.cli.{name}:{name}", name=name, help=summary, sort_key=position)
@@ -48,7 +47,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
-            status: int = _app()(arguments)
+            status = _run(arguments)
         sys.stdout.flush()
     except KeyboardInterrupt:
         tell("Interrupted.")
@@ -66,6 +65,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except MemoryError:
         return _fail("There is not enough memory. Use fewer rows or columns.")
     return status
+
+
+def _run(arguments: Sequence[str] | None) -> int:
+    command, bound, _ = _app().parse_args(arguments)
+    # The command has now imported Polars, whose signal handler makes a blocked call sleep through Ctrl-C.
+    if sys.platform != "win32":
+        signal.siginterrupt(signal.SIGINT, True)
+    return command(*bound.args, **bound.kwargs) or 0
 
 
 def _fail(message: str, status: int = FAILED) -> int:

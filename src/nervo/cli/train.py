@@ -15,7 +15,8 @@ from nervo.cli.lesson import Lesson
 from nervo.cli.paths import model_path
 from nervo.cli.rows import naming_lines
 from nervo.cli.source import remember
-from nervo.cli.terminal import INTERRUPTED, progress_bar, say, say_json, say_notes, say_table
+from nervo.cli.terminal import INTERRUPTED, say, say_json, say_notes, say_table
+from nervo.cli.watching import watching
 from nervo.errors import NervoError
 from nervo.files import read_file
 from nervo.files.table import count
@@ -94,7 +95,7 @@ def _fit(model: Any, lesson: Lesson) -> None:
     y = lesson.targets if lesson.targets.width > 1 else lesson.targets.to_series().to_numpy()
     weights = None if lesson.weights is None else lesson.weights.to_numpy()
     title = f"Training: {lesson.task} of {', '.join(lesson.targets.columns)}"
-    with naming_lines(lesson.reading), progress_bar(title) as progress:
+    with naming_lines(lesson.reading), watching(title) as progress:
         model.fit(lesson.inputs, y, weights, progress=progress)
     model.source_ = remember(lesson)
 

@@ -120,7 +120,8 @@ class ColumnReader:
 
     def _plain_numbers(self, cells: pl.Series) -> pl.Series | None:
         """The quick way, for a column of nothing but plain numbers and gaps."""
-        for part in (cells.head(20), cells):  # most columns of text show it at once
+        # Most long columns of text show it at once.
+        for part in (cells.head(20), cells) if len(cells) > SAMPLE_ROWS else (cells,):
             values = numbers.plain_numbers(part)
             if values.count() < part.count():
                 others = part.filter(values.is_null()).unique()
