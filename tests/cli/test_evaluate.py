@@ -11,7 +11,7 @@ def test_scores_match_scikit_learns(run, regressor, shop, shop_file):
     assert report["scores"]["rmse"] == pytest.approx(rmse)
     assert report["baseline"]["rmse"] == pytest.approx(shop["price"].std(ddof=0))
     assert run("evaluate", regressor, shop_file).out.startswith(
-        f"The model beats the baseline: RMSE {rmse:.3f}"
+        f"The model beats the baseline: RMSE {rmse:#.4g}"
     )
 
 

@@ -53,7 +53,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         tell("Interrupted.")
         return INTERRUPTED
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush fails too
+        _abandon_output()
         tell("Stopped: the output was closed before all of it was written.")
         return PIPE_CLOSED
     except CycloptsError as error:
@@ -61,6 +61,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except NervoError as error:
         return _fail(str(error))
     except OSError as error:
+        if error.filename is None:
+            _abandon_output()
         return _fail(f"{error.filename or 'Cannot write the output'}: {error.strerror or error}.")
     except MemoryError:
         return _fail("There is not enough memory. Use fewer rows or columns.")
@@ -73,6 +75,11 @@ def _run(arguments: Sequence[str] | None) -> int:
     if sys.platform != "win32":
         signal.siginterrupt(signal.SIGINT, True)
     return command(*bound.args, **bound.kwargs) or 0
+
+
+def _abandon_output() -> None:
+    """Or Python's last flush of standard output would fail too, and print a second error."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _fail(message: str, status: int = FAILED) -> int:

@@ -12,6 +12,7 @@ from nervo.errors import DataError
 from nervo.files import Reading, find_column
 from nervo.tables import ROLES
 
+MOST_ARGUABLE_VALUES = 200
 OTHER_TASK = {"classification": "regression", "regression": "classification"}
 
 
@@ -52,8 +53,9 @@ class Lesson:
         names = ", ".join(map(repr, self.targets.columns))
         if self.task == "classification":
             names += f" ({', '.join(f'{column.n_unique():,}' for column in self.targets)} classes)"
-        whole = all(self.reading.frame[name].dtype.is_integer() for name in self.targets.columns)
-        if not (self.task and self.reason and whole):
+        columns = self.reading.frame[self.targets.columns]
+        arguable = all(x.dtype.is_integer() and x.n_unique() <= MOST_ARGUABLE_VALUES for x in columns)
+        if not (self.task and self.reason and arguable):
             return f"{self.task} of {names}"
         return f"{self.task} of {names}, since {self.reason}; --task {OTHER_TASK[self.task]} overrides"
 

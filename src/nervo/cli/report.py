@@ -24,13 +24,13 @@ HEADINGS = {"number": "Numbers", "category": "Categories", "date": "Dates"}
 MOST_NAMES = 12
 
 
-def figure(value: float) -> str:
-    """About four digits, and never an exponent for a large amount."""
+def figure(metric: str, value: float) -> str:
+    """Four digits for an error in the target's own units, and three decimals for any other score."""
     if not math.isfinite(value):
         return "n/a"
     if abs(value) >= 1000:
         return f"{value:,.0f}"
-    return f"{value:.3f}" if 0.01 <= abs(value) < 10 or not value else f"{value:#.4g}"
+    return f"{value:#.4g}" if metric in ("rmse", "mae") else f"{value:z.3f}"
 
 
 def scores_json(evaluation: "Evaluation") -> dict[str, Any]:
@@ -48,12 +48,12 @@ def say_scores(evaluation: "Evaluation", noun: str) -> None:
     verdict = "beats" if evaluation.beats_baseline else "is no better than"
     say(
         f"The model {verdict} the baseline{'' if evaluation.beats_baseline else ', allowing for chance'}: "
-        f"{_metric(lead)[0]} {figure(scores[lead])} against {figure(baseline[lead])} "
+        f"{_metric(lead)[0]} {figure(lead, scores[lead])} against {figure(lead, baseline[lead])} "
         f"on {count(evaluation.rows, noun)}.",
         "bold green" if evaluation.beats_baseline else "bold yellow",
     )
     lines = [
-        (title, figure(scores[name]), figure(baseline[name]), better and f"{better} is better")
+        (title, figure(name, scores[name]), figure(name, baseline[name]), better and f"{better} is better")
         for name in scores
         for title, better in [_metric(name)]
     ]
