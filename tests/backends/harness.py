@@ -115,6 +115,7 @@ def eager_threads():
             patch.setattr(module, "WORTH_SHARING", 0)
         for name in ("CYCLES_PER_THREAD_AND_BATCH", "CYCLES_PER_THREAD_AND_CALL"):
             patch.setattr(machine, name, 1e-9)
+        patch.setattr(machine, "compiler_digest", lambda: "with eager threads")
         yield
 
 

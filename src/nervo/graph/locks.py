@@ -5,9 +5,9 @@ import sys
 import threading
 
 
-def fork_safe_lock() -> threading.Lock:
+def fork_safe_lock() -> threading.RLock:
     """A lock that `fork` waits for, since the thread that holds it would not exist in the child."""
-    lock = threading.Lock()
+    lock = threading.RLock()
     if sys.platform != "win32":
         os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
     return lock

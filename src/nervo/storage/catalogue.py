@@ -8,7 +8,7 @@ from nervo.parts.names import FAMILIES, family
 
 # By module, so that opening a file imports only what it uses. Built-in parts are found by `parts.names`.
 _CLASSES = {
-    "nervo.parts.formula": ["Formula", "Recording"],
+    "nervo.parts.formula": ["Recording"],
     "nervo.parts.scope": ["Variable"],
     "nervo.network.blueprint": ["Blueprint"],
     "nervo.training.regimen": ["History"],

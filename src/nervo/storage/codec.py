@@ -13,6 +13,7 @@ import numpy as np
 from nervo.errors import ModelFileError
 from nervo.graph import ROWS, Graph, Node
 from nervo.graph.primitives import apply
+from nervo.parts.formula import Formula
 from nervo.storage.catalogue import definition, is_listed
 
 MOST_NODES = 20_000
@@ -22,6 +23,7 @@ _BIT_GENERATORS = {"PCG64": np.random.PCG64, "MT19937": np.random.MT19937}
 class Encoder:
     def __init__(self) -> None:
         self.tensors: dict[str, np.ndarray[Any, Any]] = {}
+        self._formulas: dict[Formula, int] = {}  # written once each, since an ensemble's members share them
 
     def encode(self, value: Any) -> Any:
         match value:
@@ -46,6 +48,11 @@ class Encoder:
                 return {"generator": self.encode(value.bit_generator.state)}
             case np.random.RandomState():
                 return {"random_state": self.encode(value.get_state(legacy=False))}
+            case Formula() if value in self._formulas:
+                return {"same_formula": self._formulas[value]}
+            case Formula():
+                self._formulas[value] = len(self._formulas)
+                return {"formula": self.encode(list(value.__reduce__()[1]))}
             case Node():
                 return {"node": self._nodes(Graph((("", value),)))}
             case Graph():
@@ -84,6 +91,7 @@ class Encoder:
 class Decoder:
     def __init__(self, tensors: dict[str, np.ndarray[Any, Any]]) -> None:
         self.tensors = tensors
+        self._formulas: list[Formula] = []
 
     def decode(self, tree: Any) -> Any:
         if isinstance(tree, list):
@@ -106,6 +114,11 @@ class Decoder:
                 return np.fromiter(self.decode(content), object)
             case "generator" | "random_state":
                 return self._random(tag, self.decode(content))
+            case "formula":
+                self._formulas.append(Formula(*self.decode(content)))
+                return self._formulas[-1]
+            case "same_formula":
+                return self._formulas[content]
             case "node":
                 return self._graph(*content).outputs[0][1]
             case "graph":

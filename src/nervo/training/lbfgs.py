@@ -41,9 +41,8 @@ class WholeObjective:
         # A layer that looks across rows, such as batch normalisation, must see them all at once.
         whole = any(not name.startswith("gradient.") for name, _ in traced.graph.updates)
         size = len(rows) if whole else CHUNK_ROWS
-        self._machine = runtime.machine(traced, state, capacity_for(None, size))
-        self._data, self._batches = data, Batches(rows.astype(np.int32), size, len(rows))
-        self._threads = runtime.threads
+        machine = runtime.machine(traced, state, capacity_for(None, size))
+        self._run = machine.repeater(data, Batches(rows.astype(np.int32), size, len(rows)), runtime.threads)
 
     def get(self) -> Array:
         return np.concatenate(self._weights, axis=None, dtype=float)
@@ -56,7 +55,7 @@ class WholeObjective:
         self.set(vector)
         for array in self._gradients:
             array.fill(0)
-        shares = self._machine.run(self._data, self._batches, self._threads).values()
+        shares = self._run().values()
         return sum(float(x.sum(dtype=float)) for x in shares), np.concatenate(
             self._gradients, axis=None, dtype=float
         )

@@ -1,6 +1,6 @@
 """Prediction: any number of rows, in bounded memory, from any number of threads."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
@@ -28,13 +28,16 @@ def inference_state(traced: Traced, weights: Mapping[str, Array], dtype: str) ->
 
 class Predictor:
     def __init__(self, traced: Traced, weights: Mapping[str, Array], runtime: Runtime) -> None:
-        self._traced, self._runtime = traced, runtime
+        self._traced, self._runtime = traced, runtime.for_prediction()
         self._state = inference_state(traced, weights, runtime.dtype)
         self._products_per_row = sum(array.size for array in weights.values())
         self._idle: list[Machine] = []
+        self._idle_for_one: list[tuple[Array, Callable[[], dict[str, Array]]]] = []
 
     def __call__(self, x: Any) -> Array:
         rows = x.shape[0]
+        if rows == 1 and isinstance(x, np.ndarray):
+            return self._run_one(x)
         if rows <= MOST_ROWS_AT_ONCE and rows * self._products_per_row < 2 * PRODUCTS_PER_THREAD:
             return self._run(x)
         threads = max(min(self._runtime.threads, int(rows * self._products_per_row / PRODUCTS_PER_THREAD)), 1)
@@ -46,6 +49,19 @@ class Predictor:
 
         with _pool(threads) as pool:
             list(pool.map(fill, range(0, rows, size)))
+        return y
+
+    def _run_one(self, x: Array) -> Array:
+        """Setting up a run costs several times one row's arithmetic, so a ready one is kept."""
+        try:
+            row, run = self._idle_for_one.pop()
+        except IndexError:
+            row = np.empty(x.shape, self._runtime.dtype)
+            machine = self._runtime.machine(self._traced, self._state, CAPACITY)
+            run = machine.repeater({"x": row}, Batches(_IN_ORDER[:1], CAPACITY, MOST_ROWS_AT_ONCE))
+        row[...] = x
+        y = run()["y"].copy()
+        self._idle_for_one.append((row, run))
         return y
 
     def _run(self, x: Any) -> Array:

@@ -13,7 +13,7 @@ import numpy as np
 from nervo.graph.locks import fork_safe_lock
 
 VERSION = ".".join(map(str, llvm.llvm_version_info))
-_lock = fork_safe_lock()
+lock = fork_safe_lock()
 
 
 @dataclass(frozen=True)
@@ -81,20 +81,20 @@ def _optimised(text: str, machine: Any, thorough: bool) -> Any:
 
 
 def object_code(text: str, processor: Processor, thorough: bool) -> bytes:
-    with _lock:
+    with lock:
         machine = _target_machine(processor)
         return bytes(machine.emit_object(_optimised(text, machine, thorough)))
 
 
 def assembly(text: str, processor: Processor, thorough: bool) -> str:
-    with _lock:
+    with lock:
         machine = _target_machine(processor)
         return str(machine.emit_assembly(_optimised(text, machine, thorough)))
 
 
 def load(code: bytes, processor: Processor) -> Callable[[int, int], None]:
     """The object code's `run` function. Calling it releases the GIL."""
-    with _lock:
+    with lock:
         engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target_machine(processor))
         engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         engine.finalize_object()

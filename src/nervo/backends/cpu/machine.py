@@ -1,11 +1,14 @@
 """Compile a graph, bind it to memory, and run it on a team of threads."""
 
 import ctypes
+import hashlib
 import logging
+import pickle
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import joblib
@@ -44,20 +47,32 @@ def generate(graph: Graph, target: Target, processor: llvm.Processor) -> tuple[P
     return planned, ModuleWriter(planned, target, processor, threaded).write()
 
 
+@cache
+def compiler_digest() -> str:
+    """Of everything but the graph and the target that shapes the code: this compiler, LLVM and the cores."""
+    package = Path(__file__).parents[2]
+    sources = sorted([*package.glob("backends/**/*.py"), *package.glob("graph/*.py")])
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources))
+    return f"{digest.hexdigest()} {llvm.VERSION} {available_cores()}"
+
+
 class CompiledProgram:
     def __init__(self, graph: Graph, target: Target) -> None:
         self.graph, self.target, self.processor = graph, target, llvm.host(target.vector_bytes)
-        planned, self.module = generate(graph, target, self.processor)
-        self.cycles = max(planned.cycles, 1)
+        with llvm.lock:  # so that threads that want the same program compile it once
+            entry = cached(f"{compiler_digest()}\n{self.processor}\n{target}\n{graph}", self._compile)
+        self.module: Module
+        # The entry holds machine code, so unpickling it trusts the cache no further.
+        self.cycles, self.module, code = pickle.loads(entry)
         log.debug("graph:\n%s\ncode:\n%s", graph, self.module.text)
-        source = f"{llvm.VERSION}\n{self.processor}\n{self.module.text}"
-        self.entry = llvm.load(cached(source, self._compile), self.processor)
+        self.entry = llvm.load(code, self.processor)
 
     def _compile(self) -> bytes:
         started = time.perf_counter()
-        code = llvm.object_code(self.module.text, self.processor, self.module.inlined)
+        planned, module = generate(self.graph, self.target, self.processor)
+        code = llvm.object_code(module.text, self.processor, module.inlined)
         log.info("compiled %d nodes in %.2f s", len(self.graph.nodes), time.perf_counter() - started)
-        return code
+        return pickle.dumps((max(planned.cycles, 1), module, code))
 
     def bind(self, state: Mapping[str, Array]) -> "CompiledMachine":
         return CompiledMachine(self, state)
@@ -95,6 +110,11 @@ class CompiledMachine:
     def run(
         self, data: Mapping[str, Any], batches: Batches, threads: int = 1, poll: Poll | None = None
     ) -> dict[str, Array]:
+        return self.repeater(data, batches, threads, poll)()
+
+    def repeater(
+        self, data: Mapping[str, Any], batches: Batches, threads: int = 1, poll: Poll | None = None
+    ) -> Callable[[], dict[str, Array]]:
         program, target = self.program, self.program.target
         check_run(program.graph, target, data, batches)
         outputs = empty_outputs(program.graph, target, batches)
@@ -102,27 +122,33 @@ class CompiledMachine:
             outputs[buffer.name] if buffer.role == "output" else self._data(buffer, data, batches)
             for _, buffer in self._slots
         ]
-        for (slot, _), array in zip(self._slots, arrays, strict=True):
-            self._table[slot] = address(array)
-        for name, stand_in in self._stand_ins.items():
-            stand_in[...] = self._state[name]
+        addresses = [(slot, address(array)) for (slot, _), array in zip(self._slots, arrays, strict=True)]
+        length = len(batches.order)
 
         steps, cycles = len(batches), program.cycles * min(batches.size, batches.period) / target.capacity
         per_call = int(CYCLES_PER_CALL // program.cycles) + 1
         worthwhile = min(cycles / CYCLES_PER_THREAD_AND_BATCH, cycles * steps / CYCLES_PER_THREAD_AND_CALL)
         threads = max(min(threads, int(worthwhile)), 1)
-        try:
-            for first in range(0, steps, per_call):
-                if poll:
-                    poll()
-                last = min(first + per_call, steps)
-                self._table[:6] = [first, last, batches.size, batches.period, len(batches.order), threads]
-                self._call(threads, arrays)
-        finally:
-            for name, _ in program.graph.updates if self._stand_ins else ():
-                if name in self._stand_ins:
-                    self._state[name][...] = self._stand_ins[name]
-        return outputs
+
+        def run() -> dict[str, Array]:
+            for slot, where in addresses:
+                self._table[slot] = where
+            for name, stand_in in self._stand_ins.items():
+                stand_in[...] = self._state[name]
+            try:
+                for first in range(0, steps, per_call):
+                    if poll:
+                        poll()
+                    last = min(first + per_call, steps)
+                    self._table[:6] = [first, last, batches.size, batches.period, length, threads]
+                    self._call(threads, arrays)
+            finally:
+                for name, _ in program.graph.updates if self._stand_ins else ():
+                    if name in self._stand_ins:
+                        self._state[name][...] = self._stand_ins[name]
+            return outputs
+
+        return run
 
     def _data(self, buffer: Buffer, data: Mapping[str, Any], batches: Batches) -> Array:
         array = batches.order if buffer.role == "order" else data[buffer.name]

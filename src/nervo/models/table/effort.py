@@ -1,54 +1,56 @@
 """How many members to train, and for how long, given the effort asked for and the rows at hand."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from nervo.models.table.recipe import Recipe
 
 
 @dataclass(frozen=True)
 class Effort:
-    recipes: tuple[Recipe, ...]  # one pilot member tries each, and the other members follow the best
-    followers: int
+    recipes: tuple[Recipe, ...]  # the members take them in turn
+    members: int
     folds: int
     epochs: int
     fewest_steps: int
-    row_budget: int  # the most rows that all members together will meet
+    looks: int  # at the held-out rows, in the course of a member's training
+    row_budget: int  # the most rows that all the members together will meet
 
 
 EFFORTS = {
-    "fast": Effort((Recipe(width=64),), 1, 5, 24, 600, 8_000_000),
-    "balanced": Effort((Recipe(), Recipe(curviness=0.0)), 4, 5, 48, 1500, 48_000_000),
-    "best": Effort((Recipe(), Recipe(curviness=0.0)), 18, 10, 96, 3000, 400_000_000),
+    "fast": Effort((Recipe(width=48),), 4, 4, 10, 500, 4, 8_000_000),
+    "balanced": Effort((Recipe(width=96),), 10, 10, 24, 1200, 8, 48_000_000),
+    "best": Effort((Recipe(width=128),), 30, 10, 48, 2400, 12, 400_000_000),
 }
 ENOUGH_HELD_OUT = 25_000
+MOST_EPOCHS = 300  # a table of a few rows has nothing left to teach after these
 FEWEST_EPOCHS = 8  # below this, fewer members with more epochs each do better
 
 
 @dataclass(frozen=True)
 class Plan:
     recipes: tuple[Recipe, ...]
-    followers: int
+    members: int
     folds: int
     batch_size: int
     epochs: int
+    looks: int
 
 
 def plan_for(effort: Effort, rows: int) -> Plan:
     folds = max(effort.folds, rows // ENOUGH_HELD_OUT)
-    batch_size = 128 if rows < 40_000 else 256 if rows < 400_000 else 512
+    batch_size = 64 if rows < 20_000 else 128 if rows < 100_000 else 256
     steps_per_epoch = math.ceil(rows * (1 - 1 / folds) / batch_size)
-    epochs = max(effort.epochs, effort.fewest_steps // steps_per_epoch)
-    return within(Plan(effort.recipes, effort.followers, folds, batch_size, epochs), effort.row_budget / rows)
+    epochs = min(max(effort.epochs, effort.fewest_steps // steps_per_epoch), MOST_EPOCHS)
+    plan = Plan(effort.recipes, effort.members, folds, batch_size, epochs, effort.looks)
+    return within(plan, effort.row_budget / rows)
 
 
 def within(plan: Plan, passes: float) -> Plan:
-    """The plan cut down to this many passes over the rows, by all members together."""
-    members = len(plan.recipes) + plan.followers
-    if members * plan.epochs <= passes:
+    """The plan cut down to this many passes over the rows, by all the members together."""
+    if plan.members * plan.epochs <= passes:
         return plan
     # Members and epochs share the cut. An even count of members keeps two threads busy.
-    fewer = min(members * math.sqrt(passes / (members * plan.epochs)), passes / FEWEST_EPOCHS)
-    members = min(max(2 * int(fewer / 2), 2), members)
-    recipes = plan.recipes[:members]
-    return Plan(recipes, members - len(recipes), plan.folds, plan.batch_size, max(int(passes / members), 1))
+    fewer = min(math.sqrt(passes * plan.members / plan.epochs), passes / FEWEST_EPOCHS)
+    members = min(max(2 * int(fewer / 2), 2), plan.members)
+    return replace(plan, members=members, epochs=min(max(int(passes / members), 1), plan.epochs))

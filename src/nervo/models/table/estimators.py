@@ -17,7 +17,6 @@ from nervo.models.table.effort import EFFORTS, plan_for
 from nervo.models.table.ensemble import EnsembleTrainer
 from nervo.models.table.folds import Fold, deal, given_folds, row_identities
 from nervo.models.table.heads import Classes, Values, each_head
-from nervo.models.table.member import Problem
 from nervo.models.table.recipe import Inputs
 from nervo.models.table.targets import checked_weights, target_columns
 from nervo.parts.checks import check_choice, check_count, check_range
@@ -103,19 +102,14 @@ class _TableEstimator(Saveable, BaseEstimator):  # type: ignore[misc]
         data = {"x": matrix, "y": encoded.astype(np.float32)}
         if weights is not None:
             data["weight"] = (weights / weights.mean()).astype(np.float32)
-        deadline = None if self.time_limit is None else started + self.time_limit
-        trainer = EnsembleTrainer(
-            Problem(data, inputs, heads), folds, seed, runtime.threads, deadline, progress
-        )
-        ensemble = trainer.train(plan)
+        deadline = started + (self.time_limit or np.inf)
+        ensemble = EnsembleTrainer(data, inputs, heads, folds, seed, runtime, deadline, progress).train(plan)
 
-        judged = ensemble.unspent if weights is None else ensemble.unspent[weights[ensemble.unspent] > 0]
+        judged = np.flatnonzero(~np.isnan(ensemble.outputs[:, 0]) & (weights is None or weights > 0))
         if not len(judged):
             raise DataError("Every held-out row has zero weight, so the model cannot be judged.")
         held_out = encoded[judged], ensemble.outputs[judged], None if weights is None else weights[judged]
         self.encoding_, self.networks_ = encoding, ensemble.networks
-        for network in self.networks_:
-            network.runtime = runtime
         self.heads_ = tuple(
             head.calibrated(held_out[0][:, [n]], own, held_out[2])
             for n, (head, own) in enumerate(each_head(heads, held_out[1]))

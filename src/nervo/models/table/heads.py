@@ -57,12 +57,12 @@ class Classes:
         prior = np.log(self.shares)
         return outputs * self.sharpness + (prior[1] - prior[0] if self.width == 1 else prior)
 
-    def loss(self, encoded: Any, outputs: Any) -> Any:
+    def loss(self, encoded: Any, outputs: Any, smoothing: float = 0.0) -> Any:
         """For each row. `encoded` is one column."""
         if self.width == 1:
-            return BinaryCrossEntropy()(encoded, self.logits(outputs)).sum(axis=1)
+            return BinaryCrossEntropy(smoothing)(encoded, self.logits(outputs)).sum(axis=1)
         one_hot = np.where(encoded == np.arange(float(self.width)), 1.0, 0.0)
-        return CrossEntropy()(one_hot, self.logits(outputs)).sum(axis=1)  # type: ignore[arg-type]
+        return CrossEntropy(smoothing)(one_hot, self.logits(outputs)).sum(axis=1)  # type: ignore[arg-type]
 
     def predict(self, outputs: Any) -> Any:
         """A column of probabilities for each class."""
@@ -101,7 +101,7 @@ class Values:
     def encode(self, y: Array) -> Array:
         return (y - self.mean) / (self.spread or 1.0)
 
-    def loss(self, encoded: Any, outputs: Any) -> Any:
+    def loss(self, encoded: Any, outputs: Any, smoothing: float = 0.0) -> Any:
         return SquaredError()(encoded, outputs).sum(axis=1)
 
     def predict(self, outputs: Any) -> Any:
@@ -135,9 +135,10 @@ def each_head(heads: Sequence[Head], outputs: Any) -> Iterator[tuple[Head, Any]]
         start += head.width
 
 
-def total_loss(heads: Sequence[Head], encoded: Any, outputs: Any) -> Any:
+def total_loss(heads: Sequence[Head], encoded: Any, outputs: Any, smoothing: float = 0.0) -> Any:
     """For each row, over all targets. `encoded` has a column for each."""
     losses = [
-        head.loss(encoded[:, n : n + 1], own) for n, (head, own) in enumerate(each_head(heads, outputs))
+        head.loss(encoded[:, n : n + 1], own, smoothing)
+        for n, (head, own) in enumerate(each_head(heads, outputs))
     ]
     return sum(losses[1:], losses[0])

@@ -1,5 +1,6 @@
 """Train one member of an ensemble, and predict its held-out rows without flattering it."""
 
+import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -8,81 +9,64 @@ import numpy as np
 from nervo.backends import Array, Poll
 from nervo.models.network import Network
 from nervo.models.table.folds import Fold
-from nervo.models.table.heads import Head, total_loss
-from nervo.models.table.recipe import Inputs, Recipe, network
-from nervo.network import Blueprint
+from nervo.models.table.heads import Classes, Head, total_loss
 from nervo.training.descent import descend
 from nervo.training.lanes import Lanes
 from nervo.training.regimen import Data, Member, Regimen, Task
 
-LOOKS = 16  # at the held-out rows, in the course of training
-
-
-@dataclass(frozen=True, eq=False)
-class Problem:
-    data: Data
-    inputs: Inputs
-    heads: Sequence[Head]
+# Calibration will undo a classifier's overconfidence, so an epoch is judged at the best of these sharpnesses.
+SHARPNESSES = (1.0, 0.6, 0.35)
 
 
 @dataclass(frozen=True, eq=False)
 class Trained:
     network: Network
-    recipe: Recipe
     held_out: Array
     outputs: Array  # for the held-out rows, from an epoch that other rows chose
-    best_share: float  # of the epochs, up to the best one
     reason: str
+    steps: int
 
 
 class Judge:
-    """Scores each epoch on the held-out rows. Each half of them also picks an epoch for predicting the other."""
+    """Scores epochs on the held-out rows. Each half of them also picks an epoch for predicting the other."""
 
-    def __init__(self, problem: Problem, held_out: Array) -> None:
-        self.heads, self.encoded = problem.heads, problem.data["y"][held_out]
-        weights = problem.data["weight"][held_out] if "weight" in problem.data else np.ones(len(held_out))
-        self.first_half = np.arange(len(held_out)) % 2 == 0
-        self.weights = np.stack([weights * self.first_half, weights * ~self.first_half])
+    def __init__(self, heads: Sequence[Head], data: Data, held_out: Array) -> None:
+        self.heads, self.encoded = heads, data["y"][held_out]
+        weights = data["weight"][held_out] if "weight" in data else np.ones(len(held_out))
+        self.first_half = np.arange(len(held_out)) // 2 % 2 == 0
+        self.weights = np.stack([weights * self.first_half, weights * ~self.first_half], axis=1)
         self.best = np.full(2, np.inf)
-        self.outputs = np.zeros((len(held_out), sum(head.width for head in self.heads)))
+        self.outputs = np.zeros((len(held_out), sum(head.width for head in heads)))
 
     def __call__(self, _: Array, outputs: Array) -> float:
         outputs = outputs.reshape(self.outputs.shape)
-        costs = self.weights @ total_loss(self.heads, self.encoded, outputs)
-        for improved, others in zip(costs <= self.best, (~self.first_half, self.first_half), strict=True):
+        scales = SHARPNESSES if isinstance(self.heads[0], Classes) else (1.0,)
+        costs = np.array([total_loss(self.heads, self.encoded, outputs * k) @ self.weights for k in scales])
+        for improved, others in zip(
+            costs.min(axis=0) <= self.best, (~self.first_half, self.first_half), strict=True
+        ):
             if improved:
                 self.outputs[others] = outputs[others]
-        self.best = np.minimum(costs, self.best)
-        return float(costs.sum())
+        self.best = np.minimum(costs.min(axis=0), self.best)
+        return float(costs.sum(axis=1).min())
 
 
 def train_member(
-    problem: Problem,
-    recipe: Recipe,
+    template: Network,
+    heads: Sequence[Head],
+    data: Data,
     fold: Fold,
     regimen: Regimen,
     seed: np.random.SeedSequence,
-    threads: int,
-    advance: Callable[[float], None],
+    on_look: Callable[[], None],
     poll: Poll,
 ) -> Trained:
-    """`advance` is told each share of this member's training as it is done."""
-    rng, epochs = np.random.default_rng(seed), regimen.epochs or 1
-    model = network(recipe, problem.inputs, problem.heads, rng).build(problem.data["x"].shape[1])
-    judge, every = Judge(problem, fold[1]), max(epochs // LOOKS, 1)
-    regimen = replace(
-        regimen, patience=None, metric=judge, judge_every=every, on_epoch=lambda *_: advance(every / epochs)
-    )
-    task = Task(model.blueprint, replace(model.runtime, n_jobs=threads), regimen, problem.data, problem.data)
-    (history,) = descend(task, Lanes([Member(model.weights, rng, *fold)], side_by_side=False), poll)
-    model.blueprint = Blueprint(model.layers)  # all that prediction needs
-    if history.best_epoch is None:  # stopped before its first look
-        judge(
-            judge.encoded,
-            np.nan_to_num(
-                model.predict(
-                    problem.data["x"][fold[1]],
-                )
-            ),
-        )
-    return Trained(model, recipe, fold[1], judge.outputs, (history.best_epoch or 0) / epochs, history.reason)
+    rng = np.random.default_rng(seed)
+    network = copy.copy(template).reset(rng).build(data["x"].shape[1])
+    judge = Judge(heads, data, fold[1])
+    regimen = replace(regimen, patience=None, metric=judge, on_epoch=lambda *_: on_look())
+    task = Task(network.blueprint, network.runtime, regimen, data, data)
+    (history,) = descend(task, Lanes([Member(network.weights, rng, *fold)], side_by_side=False), poll)
+    if history.reason == "interrupted" and history.best_epoch is None:  # before its first look
+        judge(judge.encoded, network.predict(data["x"][fold[1]]))
+    return Trained(network, fold[1], judge.outputs, history.reason, history.steps)

@@ -13,17 +13,17 @@ import numpy as np
 from nervo.backends import Array
 from nervo.graph import Tensor
 from nervo.models.network import Network
-from nervo.models.table.heads import Head, total_loss
+from nervo.models.table.heads import Classes, Head, total_loss
 from nervo.parts.activations import mish
 from nervo.parts.initializers import Normal
 from nervo.parts.optimizers import Adam
-from nervo.parts.schedules import OneCycle, cosine
+from nervo.parts.schedules import cosine
 from nervo.parts.scope import Scope
 
 PIECES = 16
-CURVES = 3
 MOST_WIDE_LEVELS = 64  # a category with more gets a short vector per level, not one as wide as the layer
 SHORT_VECTOR = 8
+FIRST_SCALE = 0.5  # of each input, which then learns its own
 KNOT_SAMPLE = 20_000
 
 
@@ -31,11 +31,15 @@ KNOT_SAMPLE = 20_000
 class Recipe:
     width: int = 128
     depth: int = 2
-    learning_rate: float = 0.1
-    dropout: float = 0.15
+    rate_for_classes: float = 0.08
+    rate_for_values: float = 0.2
+    dropout: float = 0.08
+    input_dropout: float = 0.0
+    label_smoothing: float = 0.0
     decay: float = 0.02
-    sparsity: float = 0.0
-    curviness: float = 1.0
+    curves: int = 3  # learned for each number
+    curve_rate: float = 0.05
+    scale_rate: float = 6.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,15 +74,17 @@ def _curves(numbers: Tensor, knots: Array, recipe: Recipe, scope: Scope) -> Any:
         "slopes", lengths.shape, (lengths > 1e-6) / np.maximum(lengths, 1e-6), penalized=False, rate=0
     )
     ramps = np.clip((numbers[:, None, :] - starts) * slopes, 0, 1) - 0.5
-    rises = scope.weight("rises", (CURVES, *lengths.shape), Normal(0.6 / PIECES**0.5), rate=0.1)
-    curves = np.einsum("bpn,cpn->bcn", ramps, rises) * scope.setting("curviness", recipe.curviness)
+    rises = scope.weight(
+        "rises", (recipe.curves, *lengths.shape), Normal(0.6 / PIECES**0.5), rate=recipe.curve_rate
+    )
+    curves = np.einsum("bpn,cpn->bcn", ramps, rises)
     return curves.reshape(numbers.shape[0], -1)
 
 
 def _vectors(codes: Tensor, levels: Sequence[int], width: int, scope: Scope) -> Any:
     """A learned vector for each row's level of each category. Code 0, an unseen level, starts at zero."""
     firsts = np.cumsum([0, *levels[:-1]])
-    scales = np.ones((sum(levels), 1))
+    scales = np.full((sum(levels), 1), FIRST_SCALE)
     scales[firsts] = 0
     table = scope.weight("vectors", (sum(levels), width), Normal()) * scope.weight(
         "scale", scales.shape, scales, rate=6
@@ -90,7 +96,7 @@ def _first_layer(inputs: Inputs, recipe: Recipe, x: Tensor, scope: Scope) -> Any
     numbers = inputs.knots.shape[1]
     plain = numbers + inputs.flags
     features = [x[:, :plain]] if plain else []
-    if numbers:
+    if numbers and recipe.curves:
         features.append(_curves(x[:, :numbers], inputs.knots, recipe, scope))
     sums, fan_in = [], 0
     for wide in (False, True):
@@ -107,7 +113,9 @@ def _first_layer(inputs: Inputs, recipe: Recipe, x: Tensor, scope: Scope) -> Any
                 features.append(0.1 * vectors.reshape(x.shape[0], -1))
     if features:
         joined: Any = np.concatenate(features, axis=1)
-        joined = joined * scope.weight("scale", joined.shape[1:], 1.0, rate=6)
+        joined = joined * scope.weight("scale", joined.shape[1:], FIRST_SCALE, rate=recipe.scale_rate)
+        if recipe.input_dropout:
+            joined = _dropped(joined, recipe.input_dropout, scope.within("inputs"))
         sums.append(joined @ scope.weight("weights", (joined.shape[1], recipe.width), Normal()))
         fan_in += joined.shape[1]
     return _activated(sum(sums[1:], sums[0]) * fan_in**-0.5, recipe, scope)
@@ -122,10 +130,14 @@ def _hidden_layer(recipe: Recipe, x: Tensor, scope: Scope) -> Any:
 
 def _activated(scores: Tensor, recipe: Recipe, scope: Scope) -> Any:
     hidden = mish(scores + scope.weight("bias", (recipe.width,), Normal(0.5), penalized=False, rate=0.1))
-    if not scope.training:
-        return hidden
-    rate = scope.setting("dropout", recipe.dropout) * _fading(scope)
-    return np.where(scope.random(hidden.shape) < rate, 0.0, hidden * (1 / (1 - rate)))
+    return _dropped(hidden, recipe.dropout, scope)
+
+
+def _dropped(x: Any, first_rate: float, scope: Scope) -> Any:
+    if not scope.training or not first_rate:
+        return x
+    rate = scope.setting("dropout", first_rate) * _fading(scope)
+    return np.where(scope.random(x.shape) < rate, 0.0, x * (1 / (1 - rate)))
 
 
 def _last_layer(outputs: int, x: Tensor, scope: Scope) -> Any:
@@ -134,20 +146,27 @@ def _last_layer(outputs: int, x: Tensor, scope: Scope) -> Any:
     return scores + scope.weight("bias", (outputs,), 0.0, penalized=False, rate=0.1)
 
 
-def _update(recipe: Recipe, weight: Tensor, gradient: Tensor, scope: Scope) -> Any:
-    step = Adam(recipe.learning_rate, beta2=0.95)(weight, gradient, scope)
+def _update(rate: float, decay: float, weight: Tensor, gradient: Tensor, scope: Scope) -> Any:
+    step = Adam(rate, beta2=0.95)(weight, gradient, scope)
     if scope.penalized:
-        step -= scope.setting("decay", recipe.learning_rate * recipe.decay) * _fading(scope) * weight
+        step -= scope.setting("decay", rate * decay) * _fading(scope) * weight
     return step
 
 
-def network(recipe: Recipe, inputs: Inputs, heads: Sequence[Head], seed: Any) -> Network:
+def _pace(progress: Tensor) -> Any:
+    """Up over the first tenth, and then down to zero, in straight lines."""
+    return np.minimum(progress * 10, (1 - progress) / 0.9)
+
+
+def _loss(recipe: Recipe, heads: Sequence[Head], y_true: Tensor, y_pred: Tensor) -> Any:
+    return total_loss(heads, y_true, y_pred, recipe.label_smoothing)
+
+
+def network(recipe: Recipe, inputs: Inputs, heads: Sequence[Head]) -> Network:
     hidden = [partial(_hidden_layer, recipe)] * (recipe.depth - 1)
-    layers = [
-        partial(_first_layer, inputs, recipe),
-        *hidden,
-        partial(_last_layer, sum(x.width for x in heads)),
-    ]
+    last = partial(_last_layer, sum(head.width for head in heads))
+    rate = recipe.rate_for_classes if isinstance(heads[0], Classes) else recipe.rate_for_values
+    layers = [partial(_first_layer, inputs, recipe), *hidden, last]
     return Network(
-        layers, partial(total_loss, heads), partial(_update, recipe), schedule=OneCycle(0.1), seed=seed
+        layers, partial(_loss, recipe, heads), partial(_update, rate, recipe.decay), schedule=_pace
     )
