@@ -39,7 +39,10 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _HOMES = {
-    "errors": ["DataError", "DivergenceError", "ModelFileError", "NervoError", "ShapeError", "TraceError"],
+    "errors": [
+        *("DataError", "DeviceError", "DivergenceError", "ExportError", "ModelFileError", "NervoError"),
+        *("ShapeError", "TraceError"),
+    ],
     "files": ["read_table"],
     "graph": ["Tensor", "stop_gradient"],
     "models.features": ["HiddenFeatures"],

@@ -23,3 +23,11 @@ class DivergenceError(NervoError, ValueError):
 
 class ModelFileError(NervoError, ValueError):
     """A model cannot be written, or a file is not a model that this release can open."""
+
+
+class DeviceError(NervoError, RuntimeError):
+    """The device that was asked for cannot be reached."""
+
+
+class ExportError(NervoError, ValueError):
+    """A model cannot be written in the format that was asked for."""

@@ -93,7 +93,7 @@ def test_a_child_forked_in_mid_compilation_compiles_and_runs_on_threads():
     compiling = threading.Event()
 
     def compile_slowly():
-        with llvm._lock:
+        with llvm.lock:
             compiling.set()
             threading.Event().wait(0.1)
 

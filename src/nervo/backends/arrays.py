@@ -1,4 +1,7 @@
-"""The reference back end: NumPy interprets the graph, node by node."""
+"""The array back end: a library with NumPy's interface interprets the graph, node by node.
+
+On NumPy itself it is the reference for every other back end.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -6,73 +9,87 @@ from typing import Any
 
 import numpy as np
 import scipy.special
-from numpy.lib.stride_tricks import sliding_window_view
 
 from nervo.backends.base import Array, Batches, Poll, Target, check_run, empty_outputs
 from nervo.graph import ROWS, Graph, Node
-from nervo.graph.primitives import ELEMENTWISE, window_cuts
-from nervo.graph.shapes import Cut, with_rows
+from nervo.graph.primitives import REDUCTIONS
+from nervo.graph.shapes import with_rows
 
 
-def _slice(x: Array, cuts: tuple[Cut, ...]) -> Array:
-    return x[tuple(slice(*cut) for cut in cuts)]
+def window_positions(length: int, size: int, step: int) -> Array:
+    """A row for each window along an axis, of the positions that it covers."""
+    return np.arange(0, length - size + 1, step)[:, None] + np.arange(size)
 
 
-def _window(x: Array, axes: tuple[int, ...], sizes: tuple[int, ...], steps: tuple[int, ...]) -> Array:
-    every = sliding_window_view(x, sizes, axes)
-    return _slice(every, window_cuts(every.ndim, axes, steps))
+@dataclass(frozen=True)
+class Library:
+    """What each primitive means, in terms of NumPy and SciPy or of their look-alikes."""
+
+    numpy: Any
+    special: Any
+    add_at: Callable[[Any, Any, Any], Any]  # `np.add.at`, but it returns the total
+
+    def evaluate(self, graph: Graph, target: Target, leaves: Mapping[str, Any], rows: int) -> dict[Node, Any]:
+        values: dict[Node, Any] = {}
+        with np.errstate(all="ignore"):
+            for node in graph.nodes:
+                value = self._value(node, [values[x] for x in node.inputs], leaves, rows)
+                values[node] = self.numpy.asarray(value).astype(target.dtype_of(node.kind), copy=False)
+        return values
+
+    def _value(self, node: Node, operands: list[Any], leaves: Mapping[str, Any], rows: int) -> Any:
+        numpy, shape = self.numpy, with_rows(node.shape, rows)
+        match node.op:
+            case "input" | "sparse_input" | "state":
+                return leaves[node.name]
+            case "constant":
+                return np.reshape(node.attributes[0], shape)
+            case "rows":
+                return rows
+            case "iota":
+                return numpy.broadcast_to(numpy.indices(shape, sparse=True)[node.attributes[1]], shape)
+            case "cast" | "stop_gradient":
+                return operands[0]
+            case "erf" | "expit":
+                return getattr(self.special, node.op)(*operands)
+            case op if op in REDUCTIONS:
+                return getattr(numpy, op)(*operands, node.attributes[0], keepdims=node.attributes[1])
+            case "contract":
+                return numpy.einsum("{},{}->{}".format(*node.attributes), *operands, optimize=True)
+            case "reshape":
+                return operands[0].reshape(shape)
+            case "broadcast":
+                return numpy.broadcast_to(operands[0], shape)
+            case "concatenate":
+                return numpy.concatenate(operands, *node.attributes)
+            case "slice" | "window" | "take":
+                return self._view(node.op, *operands, *node.attributes)
+            case "unslice" | "unwindow" | "untake":
+                # The adjoint of a view: view the elements' own numbers to learn where each came from.
+                x, *indices = operands
+                total = numpy.zeros(shape, x.dtype).ravel()
+                numbers = numpy.arange(total.size).reshape(shape)
+                origins = self._view(node.op.removeprefix("un"), numbers, *indices, *node.attributes[1:])
+                return self.add_at(total, origins, x).reshape(shape)
+        return getattr(numpy, node.op)(*operands, *node.attributes)
+
+    def _view(self, op: str, x: Any, *details: Any) -> Any:
+        if op == "slice":
+            return x[tuple(slice(*cut) for cut in details[0])]
+        if op == "take":
+            return self.numpy.take(x, details[0], axis=0, mode="clip")
+        for axis, size, step in zip(*details, strict=True):
+            windows = self.numpy.take(x, window_positions(x.shape[axis], size, step), axis=axis)
+            x = self.numpy.moveaxis(windows, axis + 1, -1)
+        return x
 
 
-def _take(table: Array, indices: Array) -> Array:
-    return np.take(table, indices, axis=0, mode="clip")
-
-
-def _add_back(x: Array, shape: tuple[int, ...], view: Callable[..., Array], *arguments: Any) -> Array:
-    """The adjoint of a view: view the elements' own numbers to learn where each came from."""
-    total = np.zeros(shape, x.dtype)
-    np.add.at(total.reshape(-1), view(np.arange(total.size).reshape(shape), *arguments), x)
+def _add_at(total: Array, positions: Array, x: Array) -> Array:
+    np.add.at(total, positions, x)
     return total
 
 
-# The primitives whose result needs only their operands and attributes.
-OPERATIONS: dict[str, Callable[..., Any]] = {
-    **{op: getattr(np, op) for op in ELEMENTWISE if hasattr(np, op)},
-    "erf": scipy.special.erf,
-    "expit": scipy.special.expit,
-    "stop_gradient": lambda x: x,
-    "sum": lambda x, axes, keep: np.sum(x, axes, keepdims=keep),
-    "mean": lambda x, axes, keep: np.mean(x, axes, keepdims=keep),
-    "max": lambda x, axes, keep: np.max(x, axes, keepdims=keep),
-    "contract": lambda a, b, i, j, k: np.einsum(f"{i},{j}->{k}", a, b, optimize=True),
-    "transpose": np.transpose,
-    "concatenate": lambda *arguments: np.concatenate(arguments[:-1], arguments[-1]),
-    "slice": _slice,
-    "window": _window,
-    "take": _take,
-}
-
-
-def _evaluate(node: Node, operands: list[Array], leaves: Mapping[str, Array], rows: int) -> Any:
-    shape = with_rows(node.shape, rows)
-    match node.op:
-        case "input" | "sparse_input" | "state":
-            return leaves[node.name]
-        case "constant":
-            return np.reshape(node.attributes[0], shape)
-        case "rows":
-            return rows
-        case "iota":
-            return np.broadcast_to(np.indices(shape, sparse=True)[node.attributes[1]], shape)
-        case "cast":
-            return operands[0]
-        case "reshape":
-            return operands[0].reshape(shape)
-        case "broadcast":
-            return np.broadcast_to(operands[0], shape)
-        case "unslice" | "unwindow" | "untake":
-            view = OPERATIONS[node.op.removeprefix("un")]
-            return _add_back(operands[0], shape, view, *operands[1:], *node.attributes[1:])
-    return OPERATIONS[node.op](*operands, *node.attributes)
+NUMPY = Library(np, scipy.special, _add_at)
 
 
 @dataclass(frozen=True)
@@ -108,14 +125,14 @@ class InterpreterMachine:
                     state[name][...] = values[node]
         return outputs
 
+    def repeater(
+        self, data: Mapping[str, Any], batches: Batches, threads: int = 1, poll: Poll | None = None
+    ) -> Callable[[], dict[str, Array]]:
+        return lambda: self.run(data, batches, threads, poll)
+
     def _values(self, data: Mapping[str, Any], state: Mapping[str, Array], rows: Array) -> dict[Node, Array]:
         leaves = {name: array.copy() for name, array in state.items()}
         for node in self.graph.inputs:
             batch = data[node.name][rows]
             leaves[node.name] = batch.toarray() if node.op == "sparse_input" else batch
-        values: dict[Node, Array] = {}
-        with np.errstate(all="ignore"):
-            for node in self.graph.nodes:
-                value = _evaluate(node, [values[x] for x in node.inputs], leaves, len(rows))
-                values[node] = np.asarray(value).astype(self.target.dtype_of(node.kind), copy=False)
-        return values
+        return NUMPY.evaluate(self.graph, self.target, leaves, len(rows))

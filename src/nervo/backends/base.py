@@ -26,6 +26,7 @@ class Target:
     # rows and the outputs gain a last axis of this length.
     members: int | None = None
     vector_bytes: int | None = None  # narrower vectors than the processor's widest
+    device: str = "cpu"  # which of JAX's
 
     def __post_init__(self) -> None:
         if self.dtype not in ("float32", "float64"):
@@ -72,6 +73,15 @@ class Machine(Protocol):
 
         An output with the batch axis gets one entry per row, and any other one entry per batch.
         `poll` is called several times a second, and may raise to stop the run between two batches.
+        A machine may keep a copy of `data`, so values that have changed must come in a new mapping.
+        """
+
+    def repeater(
+        self, data: Mapping[str, Any], batches: Batches, threads: int = 1, poll: Poll | None = None
+    ) -> Callable[[], dict[str, Array]]:
+        """`run`, checked once and called many times. Each call may overwrite the outputs of the last.
+
+        It sees new values in a dense input that is contiguous and of the target's type.
         """
 
 

@@ -48,7 +48,8 @@ class Network(Saveable):
             the plain mean over all steps.
         seed: Fixes the initial weights, the order of the rows and the dropout.
         dtype: "float32" or "float64".
-        backend: "cpu" for compiled code, or "numpy" for the reference interpreter.
+        backend: "cpu" for compiled code, "numpy" for the reference interpreter, or "jax".
+        device: "cpu", or "gpu" to run on one through JAX.
         n_jobs: The most threads to use; by default, every core. It never changes a result.
     """
 
@@ -66,12 +67,13 @@ class Network(Saveable):
         seed: int | None = None,
         dtype: Any = "float32",
         backend: str = "cpu",
+        device: str = "cpu",
         n_jobs: int | None = None,
     ) -> None:
         self.blueprint = Blueprint(
             tuple(layers), loss, optimizer, penalty, schedule, reduction, clip_norm, average
         )
-        self.runtime = Runtime(dtype, backend, n_jobs)
+        self.runtime = Runtime(dtype, backend, n_jobs, device)
         self.reset(seed)
 
     def reset(self, seed: Any = None) -> Self:
@@ -98,6 +100,15 @@ class Network(Saveable):
     @property
     def layers(self) -> tuple[Any, ...]:
         return self.blueprint.layers
+
+    @property
+    def device(self) -> str:
+        """Set it to move the network: "cpu" or "gpu"."""
+        return self.runtime.device
+
+    @device.setter
+    def device(self, device: str) -> None:
+        self.runtime, self._predictors = replace(self.runtime, device=device), {}
 
     @property
     def weights(self) -> Weights:

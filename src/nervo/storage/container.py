@@ -31,6 +31,18 @@ class Saveable:
         with replacing(Path(path)) as file:
             file.write(content)
 
+    def to_onnx(self, path: str | os.PathLike[str], *, dtype: Any = None) -> None:
+        """Write the model as ONNX, for other runtimes. See `nervo.export.to_onnx`."""
+        from nervo.export import to_onnx
+
+        to_onnx(self, path, dtype=dtype)
+
+    def to_c(self, path: str | os.PathLike[str], *, dtype: Any = None, prefix: str = "nervo") -> None:
+        """Write the model as one C99 source file. See `nervo.export.to_c`."""
+        from nervo.export import to_c
+
+        to_c(self, path, dtype=dtype, prefix=prefix)
+
 
 def _digest(model: str, tensors: dict[str, np.ndarray[Any, Any]]) -> str:
     digest = hashlib.sha256(model.encode())

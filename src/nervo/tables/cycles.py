@@ -3,6 +3,7 @@
 The date itself is left out: every later date lies beyond those trained on, where a network can only guess.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -45,12 +46,15 @@ class Date:
         return (Block.FLAGS,) * (n_waves + bool(self.flags_gaps))
 
     def features(self, cells: Cells) -> list[NDArray[Any]]:
-        seconds = cells.moments(lenient=self.lenient)
+        return self.formula(cells.moments(lenient=self.lenient), _angle)
+
+    def formula(self, seconds: Any, angle_in: Callable[[Any, Cycle], Any]) -> list[Any]:
+        """The features of an array or of a traced tensor, in which NaN is a gap."""
         gaps = np.isnan(seconds)
-        seconds[gaps] = 0
+        seconds = np.where(gaps, 0.0, seconds)
         waves: list[NDArray[Any]] = []
         for cycle in map(CYCLES.__getitem__, self.cycles):
-            angle = _angle(seconds, cycle)
+            angle = angle_in(seconds, cycle)
             for harmonic in range(1, cycle.harmonics + 1):
                 waves += [np.where(gaps, 0, wave(harmonic * angle)) for wave in (np.sin, np.cos)]
         return [*waves, gaps] if self.flags_gaps else waves

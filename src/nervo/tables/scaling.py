@@ -37,12 +37,15 @@ class Number:
         return (Block.NUMBERS, Block.FLAGS) if self.flags_gaps else (Block.NUMBERS,)
 
     def features(self, cells: Cells) -> list[NDArray[Any]]:
-        numbers = self._read(cells)
+        return self.formula(self._read(cells))
+
+    def formula(self, numbers: Any) -> list[Any]:
+        """The features of an array or of a traced tensor, in which NaN is a gap."""
         gaps = np.isnan(numbers)
         with np.errstate(over="ignore"):
             z = (numbers - self.centre) / self.scale
         z = np.maximum(np.minimum(z, 1e9), -1e9)  # far into the flat part, and safe to square
-        z[gaps] = 0
+        z = np.where(gaps, 0.0, z)
         scaled = z / np.sqrt(1 + (z / CLIP) ** 2)
         return [scaled, gaps] if self.flags_gaps else [scaled]
 

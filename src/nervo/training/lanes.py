@@ -11,11 +11,11 @@ from nervo.training.regimen import Member
 
 
 class Lanes:
-    def __init__(self, members: Sequence[Member], side_by_side: bool) -> None:
+    def __init__(self, members: Sequence[Member], side_by_side: bool, width: int = LANES) -> None:
         self.members = members
-        # Always a full vector, so that any count of members shares one compiled program.
-        self.width = LANES if side_by_side else None
-        self.shape = (LANES,) if side_by_side else ()
+        # By default a full vector, so that any count of members shares one compiled program.
+        self.width = width if side_by_side else None
+        self.shape = (width,) if side_by_side else ()
         self._stacked: list[tuple[Sequence[Array], Array]] = []
 
     def stack(self, each: Sequence[Any]) -> Array:

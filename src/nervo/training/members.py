@@ -1,4 +1,7 @@
-"""Train any number of networks: across the cores and, if they are tiny, across the vector lanes too."""
+"""Train any number of networks: across the cores and, if they are tiny, across the vector lanes too.
+
+On a GPU they are batched whatever their size.
+"""
 
 import threading
 from collections import defaultdict
@@ -22,6 +25,7 @@ from nervo.training.regimen import History, Member, Task
 MOST_WEIGHTS_IN_LANES = 512
 MOST_ROWS_IN_LANES = 32
 FEWEST_MEMBERS_IN_LANES = 4
+MOST_MEMBERS_ON_DEVICE = 64  # at once, to bound its memory
 
 Result = TypeVar("Result")
 Job = Callable[[Poll], Result]
@@ -49,7 +53,10 @@ def run_jobs(jobs: Sequence[Job[Result]], threads: int) -> list[Result]:
         try:
             futures += [pool.submit(start, job) for job in jobs]
             submitted.set()
-            wait(futures, return_when="FIRST_EXCEPTION")
+            # In short waits, since a library's own signal handler (Polars has one) can make a wait deaf.
+            while (state := wait(futures, 0.1, "FIRST_EXCEPTION")).not_done:
+                if any(future.exception() for future in state.done):
+                    break
         except KeyboardInterrupt:
             if not futures:
                 raise
@@ -69,17 +76,19 @@ def train(task: Task, members: Sequence[Member]) -> list[History]:
         and sum(array.size for array in members[0].weights.values()) <= MOST_WEIGHTS_IN_LANES
         and min(task.regimen.batch_size or np.inf, len(members[0].rows)) <= MOST_ROWS_IN_LANES
     )
+    batched = task.runtime.uses_jax and len(members) > 1 and not uses_lbfgs
     alike: dict[tuple[int, int], list[Member]] = defaultdict(list)
     for member in members:
         alike[len(member.rows), 0 if member.held_out is None else len(member.held_out)].append(member)
-    size = LANES if side_by_side else 1
+    size = MOST_MEMBERS_ON_DEVICE if batched else LANES if side_by_side else 1
     groups = [same[start : start + size] for same in alike.values() for start in range(0, len(same), size)]
 
-    threads = task.runtime.threads
+    threads = 1 if task.runtime.uses_jax else task.runtime.threads
     task = replace(task, runtime=replace(task.runtime, n_jobs=max(threads // len(groups), 1)))
 
     def job(group: list[Member], poll: Poll) -> list[History]:
-        return (minimize if uses_lbfgs else descend)(task, Lanes(group, side_by_side), poll)
+        lanes = Lanes(group, side_by_side or batched, len(group) if batched else LANES)
+        return (minimize if uses_lbfgs else descend)(task, lanes, poll)
 
     results = run_jobs([partial(job, group) for group in groups], threads)
     by_member = {

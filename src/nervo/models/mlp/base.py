@@ -28,7 +28,7 @@ from nervo.training.regimen import Data
 _read_settings = operator.attrgetter(
     *("learning_rate_init", "activation", "loss", "penalty", "alpha", "dropout", "dtype", "n_jobs", "solver"),
     *("momentum", "nesterovs_momentum", "beta_1", "beta_2", "epsilon", "batch_size", "learning_rate"),
-    *("power_t", "tol", "n_iter_no_change", "early_stopping"),
+    *("power_t", "tol", "n_iter_no_change", "early_stopping", "device"),
 )
 _FITTED_STATE = (*SHARED_ATTRIBUTES, *DERIVED, "validation_loss_curve_", "target_type_", "_course")
 

@@ -63,9 +63,9 @@ class Fitted(Parameters, Saveable):
             check_is_fitted(self)
         if not self._owns_weights() and not self._matches_weights(np.array_equal):
             self._hold(self._assembled(self._given_weights(), self._fitted_dtype()))
-        if self._network.runtime.n_jobs != self.n_jobs:
+        if self._network.runtime.n_jobs != self.n_jobs or self._network.device != self.device:
             self._network = copy.copy(self._network)
-            self._network.runtime = replace(self._network.runtime, n_jobs=self.n_jobs)
+            self._network.runtime = replace(self._network.runtime, n_jobs=self.n_jobs, device=self.device)
         return self._network
 
     def _owns_weights(self) -> bool:
@@ -95,7 +95,7 @@ class Fitted(Parameters, Saveable):
         return Blueprint(layers, loss, self._optimizer(), self._penalty(), penalty_in_mean=by_alpha)
 
     def _runtime(self, dtype: Any) -> Runtime:
-        return Runtime(dtype if self.dtype is None else self.dtype, n_jobs=self.n_jobs)
+        return Runtime(dtype if self.dtype is None else self.dtype, n_jobs=self.n_jobs, device=self.device)
 
     def _assembled(self, layers: list[dict[str, Array]], dtype: Any) -> Network:
         blueprint = self._blueprint([len(layer["bias"]) for layer in layers])

@@ -42,6 +42,7 @@ class Parameters(BaseEstimator):  # type: ignore[misc]
     scoring: Any
     dtype: Any
     progress_bar: bool
+    device: str
     n_jobs: int | None
 
     # What scikit-learn refuses is refused here with the same error. Parts check their own values.

@@ -30,6 +30,7 @@ class MLPRegressor(RegressorMixin, BaseMLP):  # type: ignore[misc]
         scoring: What judges the validation rows: None for R², "loss", or a scikit-learn scorer.
         dtype: "float32" or "float64" to compute in; by default, that of X.
         progress_bar: Whether `fit` draws one.
+        device: "cpu", or "gpu" to run on one through JAX.
         n_jobs: The most threads to use; by default, every core. It never changes a result.
     """
 
@@ -65,6 +66,7 @@ class MLPRegressor(RegressorMixin, BaseMLP):  # type: ignore[misc]
         scoring: Any = None,
         dtype: Any = None,
         progress_bar: bool = False,
+        device: str = "cpu",
         n_jobs: int | None = None,
     ) -> None:
         self._store(locals())
