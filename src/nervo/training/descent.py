@@ -1,11 +1,11 @@
 """Train by steps: one compiled graph runs over the shuffled rows, for many batches a call."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nervo.backends import Array, Batches, Poll, place
-from nervo.network import Signature, graphs
+from nervo.network import Signature, Traced, graphs
 from nervo.parts.scope import LENGTH_OF_FIT, STEPS_OF_FIT
 from nervo.training.divergence import has_blown_up
 from nervo.training.lanes import Lanes
@@ -15,6 +15,20 @@ from nervo.training.state import training_state
 
 ROWS_PER_ROUND = 2**14  # short epochs run several to a call
 EXACT_CAPACITY = 256
+
+
+@dataclass(frozen=True)
+class Span:
+    """A stretch of a longer fit: it starts with `first` of the `planned` steps taken, and ends with `last`.
+
+    Spans of whole epochs give the very weights of one call, if each member's weights, memory and generator
+    are carried from one to the next. A span knows only its own looks at held-out rows, so give it one, at
+    its end, and keep the best weights outside.
+    """
+
+    first: int
+    last: int
+    planned: int
 
 
 def capacity_for(batch_size: int | None, rows: int) -> int:
@@ -44,23 +58,40 @@ def _order(member: Member, shuffle: bool | str, count: int) -> Array:
     return epochs.ravel()[:count]
 
 
-def descend(task: Task, lanes: Lanes, poll: Poll) -> list[History]:
+def _state(traced: Traced, member: Member, span: Span) -> dict[str, Array]:
+    """Where the weights are averages, the copies that the optimizer moves wait in memory between spans."""
+    state = training_state(traced, member.weights, member.memory, member.rng)
+    for name in member.weights:
+        if f"average.{name}" in state:
+            key = f"moving.{name}"
+            state.pop(key, None)
+            waiting = member.memory.pop(key, None)
+            if span.first and waiting is not None:
+                state[name][...] = waiting
+            if span.last < span.planned:
+                member.memory[key] = state[name]
+    return state
+
+
+def descend(task: Task, lanes: Lanes, poll: Poll, span: Span | None = None) -> list[History]:
+    """Train the members in place. With a `span`, it and not the regimen says for how long."""
     regimen, runtime, members = task.regimen, task.runtime, lanes.members
     rows = len(members[0].rows)
     size = min(regimen.batch_size or rows, rows)
     per_epoch = -(-rows // size)
     traced = graphs.step(task.blueprint, Signature.of(task.data))
-    state = lanes.share([training_state(traced, x.weights, x.memory, x.rng) for x in members])
+    span = span or Span(0, regimen.allowed_steps(per_epoch), regimen.planned_steps(per_epoch))
+    state = lanes.share([_state(traced, member, span) for member in members])
     state |= lanes.share([{
-        STEPS_OF_FIT.node.name: place(0, np.int32),
-        LENGTH_OF_FIT.node.name: place(regimen.planned_steps(per_epoch), runtime.dtype),
+        STEPS_OF_FIT.node.name: place(span.first, np.int32),
+        LENGTH_OF_FIT.node.name: place(span.planned, runtime.dtype),
     }])  # fmt: skip
     machine = runtime.machine(traced, state, capacity_for(regimen.batch_size, rows), lanes.width)
     monitor = Monitor(
         task, lanes, {name: state.get(f"average.{name}", state[name]) for name in members[0].weights}
     )
 
-    steps, allowed, first_loss, reason = 0, regimen.allowed_steps(per_epoch), None, "finished"
+    steps, allowed, first_loss, reason = span.first, span.last, None, "finished"
     epochs_per_round = regimen.judge_every if monitor.needs_every_epoch else max(ROWS_PER_ROUND // rows, 1)
     try:
         while steps < allowed and monitor.running.any():
