@@ -23,6 +23,7 @@ _CLASSES = {
     "nervo.models.perceptron": ["Perceptron"],
     "nervo.models.mlp": ["MLPClassifier", "MLPRegressor"],
     "nervo.models.table": ["TableClassifier", "TableRegressor"],
+    "nervo.models.table.checkpoint": ["Checkpoint"],
     "nervo.models.table.heads": ["Classes", "Values"],
     "nervo.models.table.scores": ["Evaluation"],
 }

@@ -6,16 +6,18 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 from nervo.backends import Array, Poll
 from nervo.errors import DivergenceError
 from nervo.models.network import Network
+from nervo.models.table.checkpoint import Keeper, digest
 from nervo.models.table.effort import Plan, within
 from nervo.models.table.folds import Fold
 from nervo.models.table.heads import Head
-from nervo.models.table.member import Trained, train_member
+from nervo.models.table.member import Trained, Trainee, train_group
 from nervo.models.table.recipe import Inputs, network
 from nervo.network import Blueprint, Signature, graphs
 from nervo.training.members import run_jobs
@@ -43,62 +45,94 @@ class EnsembleTrainer:
     runtime: Runtime
     deadline: float  # by `time.monotonic`
     progress: Callable[[float], None] | None
+    checkpoint: Path | None = None
 
     def train(self, plan: Plan) -> Ensemble:
         templates = [network(recipe, self.inputs, self.heads) for recipe in plan.recipes]
         for template in templates:
             graphs.step(template.blueprint, Signature.of(self.data))  # traced once, before the threads start
-        if self.deadline < math.inf:
+        keeper = Keeper(self.checkpoint, partial(self._digest, plan))
+        if keeper.size is not None:
+            plan = replace(plan, members=keeper.size[0], epochs=keeper.size[1])
+        elif self.deadline < math.inf:
             plan = within(plan, self._affordable_passes(templates[0], plan))
+        keeper.size = plan.members, plan.epochs
+
+        groups, seeds = self._groups(plan), self.seed.spawn(plan.members)
+        threads = 1 if self.runtime.uses_jax else self.runtime.threads
         for template in templates:
-            template.runtime = replace(self.runtime, n_jobs=max(self.runtime.threads // plan.members, 1))
+            template.runtime = replace(self.runtime, n_jobs=max(threads // len(groups), 1))
         regimen = Regimen(plan.epochs, batch_size=plan.batch_size, judge_every=-(-plan.epochs // plan.looks))
-        looks, all_looks = itertools.count(1), plan.members * -(-plan.epochs // regimen.judge_every)
+        epochs_done = {number: state["epoch"] for number, state in keeper.members.items()}
+        epochs_done = dict.fromkeys(range(plan.members), 0) | epochs_done
 
-        def on_look() -> None:
-            if self.progress:
-                self.progress(next(looks) / all_looks)
-
-        def job(number: int, seed: np.random.SeedSequence, poll: Poll) -> Trained | None:
+        def job(numbers: Sequence[int], poll: Poll) -> list[Trained]:
             def poll_and_watch_clock() -> None:
                 poll()
                 if time.monotonic() > self.deadline:
                     raise KeyboardInterrupt  # which a member answers by keeping its best weights
 
-            if number and _raises(poll_and_watch_clock):
-                return None
-            template, fold = templates[number % len(templates)], self.folds[number % len(self.folds)]
-            return train_member(
-                template, self.heads, self.data, fold, regimen, seed, on_look, poll_and_watch_clock
-            )
+            if numbers[0] and numbers[0] not in keeper.members and _raises(poll_and_watch_clock):
+                return []
+            template = templates[numbers[0] % len(templates)]
+            group = {
+                n: Trainee(template, self.heads, self.data, fold, seeds[n])
+                for n, fold in zip(numbers, self._folds_of(numbers), strict=True)
+            }
+            for number in group.keys() & keeper.members.keys():
+                group[number].restore(keeper.members[number])
 
-        jobs = [partial(job, *each) for each in enumerate(self.seed.spawn(plan.members))]
-        return self._gather(run_jobs(jobs, self.runtime.threads))
+            def on_look() -> None:
+                keeper.note(lambda: {number: trainee.state() for number, trainee in group.items()})
+                epochs_done.update({number: trainee.epoch for number, trainee in group.items()})
+                if self.progress:
+                    self.progress(sum(epochs_done.values()) / (plan.members * plan.epochs))
+
+            return train_group(list(group.values()), self.data, regimen, on_look, poll_and_watch_clock)
+
+        results = run_jobs([partial(job, numbers) for numbers in groups], threads)
+        ensemble = self._gather(list(itertools.chain(*results)), plan)
+        keeper.close(finished=not ensemble.interrupted)
+        return ensemble
+
+    def _groups(self, plan: Plan) -> list[Sequence[int]]:
+        """The members that train in step: on a GPU all those of one recipe, and otherwise each by itself."""
+        step = len(plan.recipes) if self.runtime.uses_jax else plan.members
+        return [range(first, plan.members, step) for first in range(min(step, plan.members))]
+
+    def _folds_of(self, numbers: Sequence[int]) -> list[Fold]:
+        """To keep in step, the shorter folds repeat some of their training rows."""
+        folds = [self.folds[number % len(self.folds)] for number in numbers]
+        rows = max(len(train) for train, _ in folds)
+        return [(train if len(train) == rows else np.resize(train, rows), held) for train, held in folds]
+
+    def _digest(self, plan: Plan) -> str:
+        job = plan, self.seed.entropy, self.seed.spawn_key, self.runtime.uses_jax
+        return digest([job, *self.data.values(), *itertools.chain(*self.folds[: plan.members])])
 
     def _affordable_passes(self, template: Network, plan: Plan) -> float:
         """Time a few steps, twice, since the first go includes compiling."""
         train, held_out = self.folds[0]
-        fold = np.resize(train, TRIAL_STEPS * plan.batch_size), held_out[:2]
         template.runtime = replace(self.runtime, n_jobs=1)
+        together = len(self._groups(plan)[0])
         for steps in (1, TRIAL_STEPS):
-            started, regimen = time.monotonic(), Regimen(1, steps, plan.batch_size)
-            trial = train_member(
-                template, self.heads, self.data, fold, regimen, self.seed, lambda: None, lambda: None
-            )
-            if trial.reason == "interrupted":
+            started, fold = time.monotonic(), (np.resize(train, steps * plan.batch_size), held_out[:2])
+            group = [Trainee(template, self.heads, self.data, fold, self.seed) for _ in range(together)]
+            regimen = Regimen(1, batch_size=plan.batch_size)
+            if train_group(group, self.data, regimen, lambda: None, lambda: None)[0].reason == "interrupted":
                 raise KeyboardInterrupt  # there is no model yet to keep
         now = time.monotonic()
         seconds_per_pass = (now - started) * math.ceil(len(train) / plan.batch_size) / TRIAL_STEPS
-        seconds = SAFE_SHARE_OF_TIME * max(self.deadline - now, 0) * min(self.runtime.threads, plan.members)
-        return seconds / seconds_per_pass
+        at_once = together if self.runtime.uses_jax else min(self.runtime.threads, plan.members)
+        return SAFE_SHARE_OF_TIME * max(self.deadline - now, 0) * at_once / seconds_per_pass
 
-    def _gather(self, results: list[Trained | None]) -> Ensemble:
-        cut_short = any(member is None or member.reason == "interrupted" for member in results)
-        members = [member for member in results if member and member.reason != "diverged"]
+    def _gather(self, results: list[Trained], plan: Plan) -> Ensemble:
+        cut_short = len(results) < plan.members or any(member.reason == "interrupted" for member in results)
+        members = [member for member in results if member.reason != "diverged"]
         if not members:
             raise DivergenceError("Training diverged. Check the target and the weights for extreme values.")
         members = (
-            [x for x in members if x.reason == "finished"] or [x for x in members if x.steps] or members[:1]
+            [x for x in members if x.reason == "finished"] or [x for x in members if x.epochs] or members[:1]
         )
         totals = np.zeros((len(self.data["y"]), members[0].outputs.shape[1]))
         counts = np.zeros((len(totals), 1))

@@ -1,16 +1,17 @@
-"""Train one member of an ensemble, and predict its held-out rows without flattering it."""
+"""Train members of an ensemble, and predict their held-out rows without flattering them."""
 
 import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from nervo.backends import Array, Poll
+from nervo.backends import Array, Poll, place
 from nervo.models.network import Network
 from nervo.models.table.folds import Fold
 from nervo.models.table.heads import Classes, Head, total_loss
-from nervo.training.descent import descend
+from nervo.training.descent import Span, descend
 from nervo.training.lanes import Lanes
 from nervo.training.regimen import Data, Member, Regimen, Task
 
@@ -24,7 +25,7 @@ class Trained:
     held_out: Array
     outputs: Array  # for the held-out rows, from an epoch that other rows chose
     reason: str
-    steps: int
+    epochs: int
 
 
 class Judge:
@@ -33,13 +34,15 @@ class Judge:
     def __init__(self, heads: Sequence[Head], data: Data, held_out: Array) -> None:
         self.heads, self.encoded = heads, data["y"][held_out]
         weights = data["weight"][held_out] if "weight" in data else np.ones(len(held_out))
+        weights = weights / (weights.sum() or 1)
         self.first_half = np.arange(len(held_out)) // 2 % 2 == 0
         self.weights = np.stack([weights * self.first_half, weights * ~self.first_half], axis=1)
         self.best = np.full(2, np.inf)
         self.outputs = np.zeros((len(held_out), sum(head.width for head in heads)))
 
-    def __call__(self, _: Array, outputs: Array) -> float:
-        outputs = outputs.reshape(self.outputs.shape)
+    def __call__(self, outputs: Array) -> float:
+        if not np.isfinite(outputs).all():
+            return np.inf
         scales = SHARPNESSES if isinstance(self.heads[0], Classes) else (1.0,)
         costs = np.array([total_loss(self.heads, self.encoded, outputs * k) @ self.weights for k in scales])
         for improved, others in zip(
@@ -51,22 +54,75 @@ class Judge:
         return float(costs.sum(axis=1).min())
 
 
-def train_member(
-    template: Network,
-    heads: Sequence[Head],
-    data: Data,
-    fold: Fold,
-    regimen: Regimen,
-    seed: np.random.SeedSequence,
-    on_look: Callable[[], None],
-    poll: Poll,
-) -> Trained:
-    rng = np.random.default_rng(seed)
-    network = copy.copy(template).reset(rng).build(data["x"].shape[1])
-    judge = Judge(heads, data, fold[1])
-    regimen = replace(regimen, patience=None, metric=judge, on_epoch=lambda *_: on_look())
-    task = Task(network.blueprint, network.runtime, regimen, data, data)
-    (history,) = descend(task, Lanes([Member(network.weights, rng, *fold)], side_by_side=False), poll)
-    if history.reason == "interrupted" and history.best_epoch is None:  # before its first look
-        judge(judge.encoded, network.predict(data["x"][fold[1]]))
-    return Trained(network, fold[1], judge.outputs, history.reason, history.steps)
+class Trainee:
+    """One member in training, with the best weights that it has had."""
+
+    def __init__(
+        self, template: Network, heads: Sequence[Head], data: Data, fold: Fold, seed: np.random.SeedSequence
+    ) -> None:
+        rng = np.random.default_rng(seed)
+        self.network = copy.copy(template).reset(rng).build(data["x"].shape[1])
+        self.member = Member(self.network.weights, rng, fold[0])
+        self.held_out, self._held_x = fold[1], data["x"][fold[1]]
+        self.judge = Judge(heads, data, fold[1])
+        self.epoch = 0
+        self.scores: dict[int, float] = {}  # by epoch
+        self.best_weights: dict[str, Array] = {}
+
+    def look(self, epoch: int) -> None:
+        score = self.judge(self.network.predict(self._held_x))
+        if score <= min(self.scores.values(), default=np.inf):
+            self.best_weights = {name: array.copy() for name, array in self.network.weights.items()}
+        self.epoch, self.scores[epoch] = epoch, score
+
+    def state(self) -> dict[str, Any]:
+        """A copy of all that changes in training."""
+        member, judge = self.member, self.judge
+        parts = {"weights": dict(member.weights), "memory": member.memory, "rng": member.rng}
+        parts |= {"scores": self.scores, "best_weights": self.best_weights}
+        return copy.deepcopy(parts | {"epoch": self.epoch, "halves": judge.best, "outputs": judge.outputs})
+
+    def restore(self, state: dict[str, Any]) -> None:
+        for name, array in state["weights"].items():
+            self.member.weights[name] = array
+        self.member.memory.update({name: place(x, x.dtype) for name, x in state["memory"].items()})
+        self.member.rng.bit_generator.state = state["rng"].bit_generator.state
+        self.epoch, self.scores = state["epoch"], dict(state["scores"])
+        self.best_weights = state["best_weights"]
+        self.judge.best[...], self.judge.outputs[...] = state["halves"], state["outputs"]
+
+
+def train_group(
+    group: Sequence[Trainee], data: Data, regimen: Regimen, on_look: Callable[[], None], poll: Poll
+) -> list[Trained]:
+    """Train members of one recipe and one count of rows in step, from the epoch that they have reached."""
+    first, start = group[0], group[0].epoch
+    lanes = Lanes([trainee.member for trainee in group], len(group) > 1, len(group))
+
+    def look(epoch: int, *_: object) -> None:
+        lanes.hand_back()
+        for trainee in group:
+            trainee.look(start + epoch)
+        on_look()
+
+    rows = len(first.member.rows)
+    per_epoch = -(-rows // (regimen.batch_size or rows))
+    steps = regimen.planned_steps(per_epoch)
+    task = Task(first.network.blueprint, first.network.runtime, replace(regimen, on_epoch=look), data, data)
+    histories = descend(task, lanes, poll, Span(start * per_epoch, steps, steps))
+    results = []
+    for trainee, history in zip(group, histories, strict=True):
+        if not trainee.scores:  # stopped before its first look
+            trainee.look(0)
+        for name, array in trainee.best_weights.items():
+            trainee.member.weights[name][...] = array
+        trainee.network.history = replace(
+            history,
+            loss=np.concatenate([np.full(start, np.nan), history.loss]),
+            validation=np.array(list(trainee.scores.values())),
+            best_epoch=min(reversed(trainee.scores), key=trainee.scores.__getitem__) or None,
+        )
+        trainee.network = copy.copy(trainee.network)  # without the predictors of its training runtime
+        outputs = trainee.judge.outputs
+        results.append(Trained(trainee.network, trainee.held_out, outputs, history.reason, trainee.epoch))
+    return results
