@@ -21,6 +21,7 @@ COMMANDS = {
     "train": "Learn to predict a column, and save the model.",
     "predict": "Write a prediction for each row of a file.",
     "evaluate": "Score a model on a file that has the answers.",
+    "export": "Write a model as ONNX or C, to run without nervo.",
 }
 
 
