@@ -41,7 +41,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "errors": [
         *("DataError", "DeviceError", "DivergenceError", "ExportError", "ModelFileError", "NervoError"),
-        *("ShapeError", "TraceError"),
+        *("LimitError", "ShapeError", "TraceError"),
     ],
     "files": ["read_table"],
     "graph": ["Tensor", "stop_gradient"],

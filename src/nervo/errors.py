@@ -25,6 +25,10 @@ class ModelFileError(NervoError, ValueError):
     """A model cannot be written, or a file is not a model that this release can open."""
 
 
+class LimitError(NervoError, MemoryError):
+    """A network is past a stated limit, or would not fit in memory."""
+
+
 class DeviceError(NervoError, RuntimeError):
     """The device that was asked for cannot be reached."""
 

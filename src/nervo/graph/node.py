@@ -35,6 +35,7 @@ class Node:
     attributes: tuple[Any, ...]
     shape: Shape
     kind: Kind
+    depth: int  # the length of the longest chain of operations that ends here
 
     @property
     def name(self) -> str:
@@ -51,8 +52,9 @@ _nodes_lock = fork_safe_lock()
 
 def intern(op: str, inputs: tuple[Node, ...], attributes: tuple[Any, ...], shape: Shape, kind: Kind) -> Node:
     """The one node with these fields."""
+    node = Node(op, inputs, attributes, shape, kind, max([x.depth + 1 for x in inputs], default=0))
     with _nodes_lock:
-        return _nodes.setdefault((op, inputs, attributes, kind), Node(op, inputs, attributes, shape, kind))
+        return _nodes.setdefault((op, inputs, attributes, kind), node)
 
 
 Item = TypeVar("Item", bound=Hashable)

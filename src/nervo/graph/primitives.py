@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from nervo.errors import ShapeError
 from nervo.graph import attributes as form
+from nervo.graph.limits import check_node
 from nervo.graph.node import ROWS, Kind, Node, Shape, intern
 from nervo.graph.shapes import WHOLE, Cut, broadcast_shapes, fixed, positions, row_size, split_axes
 
@@ -58,7 +59,7 @@ def apply(op: str, inputs: Sequence[Node] = (), *attributes: Any) -> Node:
         len(shape) <= MAX_AXES and form.shape(shape), f"{shape} is not up to {MAX_AXES} positive lengths"
     )
     _require(row_size(shape) <= MAX_ELEMENTS, f"a tensor of shape {shape} has over {MAX_ELEMENTS:,} elements")
-    return intern(op, tuple(inputs), attributes, shape, kind)
+    return check_node(intern(op, tuple(inputs), attributes, shape, kind))
 
 
 def _require(condition: bool, message: str) -> None:
