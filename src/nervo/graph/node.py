@@ -35,7 +35,7 @@ class Node:
     attributes: tuple[Any, ...]
     shape: Shape
     kind: Kind
-    depth: int  # the length of the longest chain of operations that ends here
+    depth: int = 0  # the length of the longest chain of operations that ends here
 
     @property
     def name(self) -> str:
