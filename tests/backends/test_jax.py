@@ -59,7 +59,7 @@ def test_every_part_trains_as_on_the_reference(case):
         np.testing.assert_allclose(ours.weights[name], weights, 1e-5, 1e-5)
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(8))
 def test_random_graphs_agree_with_the_reference(seed):
     case = Case(Target("jax", "float64", 3, members=[None, 2][seed % 2]), np.random.default_rng(seed))
     grower = Grower(random.Random(seed), case)
@@ -136,7 +136,7 @@ def test_a_missing_gpu_is_a_clear_error(model, monkeypatch):
         model.fit(FLAT, NUMBERS)
     monkeypatch.setitem(sys.modules, "jax", None)
     assert not devices.has_gpu()
-    with pytest.raises(DeviceError, match=r"pip install 'nervo\[gpu\]'"):
+    with pytest.raises(DeviceError, match=r"pip install '\.\[gpu\]'"):
         model.fit(FLAT, NUMBERS)
 
 

@@ -76,11 +76,9 @@ def test_c_files_link_together_and_allocate_nothing(tmp_path):
 @pytest.mark.parametrize("write", [export.to_onnx, export.to_c])
 def test_a_refusal_leaves_the_old_file(write, tmp_path):
     (path := tmp_path / "model").write_text("old")
-    for model in MLPClassifier(), Perceptron(), TableRegressor():
+    for model in MLPClassifier(), Perceptron(), TableRegressor(), Network([Dense(1)]):
         with pytest.raises(NotFittedError):
             write(model, path)
-    with pytest.raises(ValueError, match="no weights yet"):
-        write(Network([Dense(1)]), path)
     with pytest.raises(ExportError, match="not a str"):
         write("model.nervo", path)
     with pytest.raises(ValueError, match="dtype must be"):
@@ -93,5 +91,5 @@ def test_a_bad_prefix_and_a_missing_extra(tmp_path, monkeypatch):
     with pytest.raises(ExportError, match="prefix must be a C name"):
         network.to_c(tmp_path / "model.c", prefix="my model")
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
-    with pytest.raises(ExportError, match=r"nervo\[onnx\]"):
+    with pytest.raises(ExportError, match=r"\[onnx\]"):
         network.to_onnx(tmp_path / "model.onnx")

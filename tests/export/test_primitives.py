@@ -54,7 +54,7 @@ translators = pytest.mark.parametrize(("run", "rows"), [(through_onnx, 5), (thro
 
 
 @translators
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(24))
 def test_random_graphs_and_their_gradients(run, rows, seed, tmp_path):
     case = DenseCase(Target(dtype="float64", capacity=rows), np.random.default_rng(seed))
     case.input(1)

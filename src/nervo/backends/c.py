@@ -25,12 +25,13 @@ _TEMPLATES = {
     **{"less": "{0} < {1}", "less_equal": "{0} <= {1}", "equal": "{0} == {1}", "negative": "-{0}"},
     **{"bitwise_and": "{0} & {1}", "bitwise_or": "{0} | {1}", "bitwise_xor": "{0} ^ {1}"},
     "expit": "1 / (1 + exp{f}(-{0}))",
-    "maximum": "{0} > {1} || {0} != {0} ? {0} : {1}",
-    "minimum": "{0} < {1} || {0} != {0} ? {0} : {1}",
+    "maximum": "{0} > {1} || isnan({0}) ? {0} : {1}",
+    "minimum": "{0} < {1} || isnan({0}) ? {0} : {1}",
     "where": "{0} ? {1} : {2}",
     "right_shift": "{0} >> ((uint32_t){1} < 32 ? {1} : 31)",
     "rows": "1",
 }
+_WITHOUT_NAN = {"maximum": "{0} > {1} ? {0} : {1}", "minimum": "{0} < {1} ? {0} : {1}"}
 _WRAPPING = ("add", "subtract", "multiply", "negative")  # C leaves the overflow of signed numbers undefined
 
 
@@ -153,6 +154,8 @@ class _Printer:
             )
         if x.kind == "int" and x.op in _WRAPPING:
             return f"(int32_t)({_TEMPLATES[x.op].format(*(f'(uint32_t){each}' for each in operands))})"
+        if x.kind == "int" and x.op in _WITHOUT_NAN:
+            return _WITHOUT_NAN[x.op].format(*operands)
         return _TEMPLATES[x.op].format(*operands, f="f" if self.dtype == "float32" else "")
 
     def _index(self, index: Index) -> str:

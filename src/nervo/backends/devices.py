@@ -12,14 +12,14 @@ def find_device(kind: str) -> Any:
         import jax
     except ImportError:
         raise DeviceError(
-            "A GPU is reached through JAX, which is missing: pip install 'nervo[gpu]'."
+            "A GPU is reached through JAX, which is missing. In nervo's folder: pip install '.[gpu]'."
         ) from None
     try:
         return jax.local_devices(backend=kind)[0]
     except RuntimeError as error:
         raise DeviceError(
             "JAX finds no GPU. Train on the processor with device='cpu', or check the GPU's driver and that "
-            "nervo[gpu] is installed."
+            "nervo's gpu extra is installed."
         ) from error
 
 

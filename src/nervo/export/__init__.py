@@ -15,7 +15,7 @@ __all__ = ["to_c", "to_onnx"]
 def to_onnx(model: Any, path: str | os.PathLike[str], *, dtype: Any = None) -> None:
     """Write the model as ONNX, computing in `dtype`: "float32", "float64" or by default the model's own."""
     if importlib.util.find_spec("onnx") is None:
-        raise ExportError("Writing ONNX needs the onnx package: pip install 'nervo[onnx]'.")
+        raise ExportError("Writing ONNX needs the onnx package. In nervo's folder: pip install '.[onnx]'.")
     from nervo.export.onnx_model import onnx_model
 
     _write(path, onnx_model(trace(model, dtype)).SerializeToString())

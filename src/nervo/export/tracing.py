@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
+from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from nervo.backends import Array, Target
@@ -15,6 +16,7 @@ from nervo.export.columns import Columns
 from nervo.graph import ROWS, Graph, Node, Tensor, as_tensor, leaf
 from nervo.graph.primitives import apply
 from nervo.graph.shapes import row_size
+from nervo.models.features import HiddenFeatures
 from nervo.models.mlp import MLPClassifier, MLPRegressor
 from nervo.models.network import Network
 from nervo.models.perceptron import Perceptron
@@ -49,6 +51,8 @@ def trace(model: Any, dtype: Any = None) -> Portable:
     columns = None
     outputs: Outputs
     match model:
+        case Network(input_shape=None):
+            raise NotFittedError("This network has no weights yet: call fit(X, y), or build(input_shape).")
         case Network():
             own, outputs = model.runtime.dtype, {"prediction": _predicted(model)}
         case MLPClassifier() | MLPRegressor():
@@ -57,6 +61,8 @@ def trace(model: Any, dtype: Any = None) -> Portable:
             own, outputs = "float64", _perceptron(model)
         case TableClassifier() | TableRegressor():
             own, outputs, columns = "float32", _table(model), Columns.of(model.encoding_)
+        case HiddenFeatures():
+            raise ExportError("HiddenFeatures is not a predictor. Export its `model_` instead.")
         case _:
             raise ExportError(f"Only nervo's own models can be exported, not a {type(model).__name__}.")
     graph = Graph(

@@ -11,9 +11,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from nervo.backends import Array
 from nervo.errors import DataError
 from nervo.models.network import Network
+from nervo.storage import Saveable
 
 
-class HiddenFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class HiddenFeatures(Saveable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Trains a copy of `model`, and turns rows into the values of one of its layers.
 
     Args:

@@ -6,6 +6,8 @@ JSON's own values stand for themselves. Anything else is an object with one key,
 import dataclasses
 import inspect
 import math
+import reprlib
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,10 +15,12 @@ import numpy as np
 from nervo.errors import ModelFileError
 from nervo.graph import ROWS, Graph, Node
 from nervo.graph.primitives import apply
-from nervo.parts.formula import Formula
+from nervo.parts.formula import Formula, Recording
+from nervo.parts.names import FAMILIES
 from nervo.storage.catalogue import definition, is_listed
+from nervo.storage.fields import check_fields, conforms
 
-MOST_NODES = 20_000
+MOST_LABEL_BYTES = 256 * 2**20  # in one array, where each takes the room of the longest
 _BIT_GENERATORS = {"PCG64": np.random.PCG64, "MT19937": np.random.MT19937}
 
 
@@ -43,6 +47,8 @@ class Encoder:
                 self.tensors[name := str(len(self.tensors))] = np.array(value, order="C")
                 return {"tensor": name}
             case np.ndarray() if value.dtype.kind in "OU" and value.ndim == 1:
+                if value.nbytes > MOST_LABEL_BYTES:
+                    return {"objects": self.encode(value.tolist())}
                 return {"labels" if value.dtype.kind == "U" else "objects": self.encode(value.tolist())}
             case np.random.Generator() if value.bit_generator.state["bit_generator"] in _BIT_GENERATORS:
                 return {"generator": self.encode(value.bit_generator.state)}
@@ -103,22 +109,22 @@ class Decoder:
             case "float":
                 return float(content)
             case "tuple":
-                return tuple(self.decode(content))
+                return tuple(self._items(content))
             case "dict":
-                return dict(self.decode(content))
+                return dict(self._items(content))
             case "tensor":
                 return self.tensors.pop(content)  # once each, so that a small file cannot fill the memory
             case "labels":
-                return np.array(self.decode(content), str)
+                return _labels(self._items(content))
             case "objects":
-                return np.fromiter(self.decode(content), object)
+                return np.fromiter(self._items(content), object)
             case "generator" | "random_state":
                 return self._random(tag, self.decode(content))
             case "formula":
-                self._formulas.append(Formula(*self.decode(content)))
+                self._formulas.append(_formula(*self._items(content)))
                 return self._formulas[-1]
             case "same_formula":
-                return self._formulas[content]
+                return _at(self._formulas, content)
             case "node":
                 return self._graph(*content).outputs[0][1]
             case "graph":
@@ -128,14 +134,18 @@ class Decoder:
             case "function" if inspect.isfunction(found := definition(content)):
                 return found
             case "call" if inspect.isclass(found := definition(content[0])):
-                return found(
-                    *self.decode(content[1]), **{key: self.decode(x) for key, x in content[2].items()}
-                )
+                return _called(found, self._items(content[1]), self._fields(content[2]))
             case "object" if not dataclasses.is_dataclass(found := definition(content[0])):
-                instance = object.__new__(found)
-                instance.__setstate__({key: self.decode(x) for key, x in content[1].items()})
-                return instance
-        raise ValueError(f"unknown entry {tag!r}")
+                return _restored(found, self._fields(content[1]))
+        raise ValueError(f"unknown entry {reprlib.repr(tag)}")
+
+    def _items(self, content: Any) -> list[Any]:
+        if not isinstance(content, list):
+            raise TypeError(f"{reprlib.repr(content)} is not a list")
+        return [self.decode(item) for item in content]
+
+    def _fields(self, content: dict[str, Any]) -> dict[str, Any]:
+        return {name: self.decode(value) for name, value in content.items()}
 
     def _random(self, tag: str, state: dict[str, Any]) -> Any:
         bits = _BIT_GENERATORS[state["bit_generator"]](0)
@@ -149,11 +159,51 @@ class Decoder:
         return legacy
 
     def _graph(self, entries: list[Any], outputs: list[Any], updates: list[Any]) -> Graph:
-        if len(entries) > MOST_NODES:
-            raise ValueError(f"a formula has over {MOST_NODES:,} operations")
         nodes: list[Node] = []
         for op, inputs, attributes in entries:
-            nodes.append(apply(op, [nodes[position] for position in inputs], *self.decode(attributes)))
+            nodes.append(apply(op, [_at(nodes, position) for position in inputs], *self._items(attributes)))
         return Graph(
-            *(tuple((str(name), nodes[position]) for name, position in x) for x in (outputs, updates))
+            *(tuple((str(name), _at(nodes, position)) for name, position in x) for x in (outputs, updates))
         )
+
+
+def _at(earlier: list[Any], position: Any) -> Any:
+    if type(position) is not int or not 0 <= position < len(earlier):
+        raise ValueError(f"{reprlib.repr(position)} is not the number of an earlier entry")
+    return earlier[position]
+
+
+def _labels(texts: list[Any]) -> Any:
+    if not all(isinstance(text, str) for text in texts):
+        raise TypeError("labels must be text")
+    if 4 * len(texts) * max(map(len, texts), default=0) > MOST_LABEL_BYTES:
+        raise ValueError("the labels take too much room")
+    return np.array(texts, str)
+
+
+def _formula(name: str, recordings: list[Recording], function: Any = None) -> Formula:
+    if not (isinstance(name, str) and conforms(recordings, list[Recording]) and function is None):
+        raise TypeError("a formula needs a name and its recordings")
+    return Formula(name, recordings)
+
+
+def _called(kind: type, arguments: list[Any], fields: dict[str, Any]) -> Any:
+    """Built-in parts check their own arguments, and take more than their annotations say."""
+    if dataclasses.is_dataclass(kind) and "__reduce__" not in vars(kind):
+        if arguments:
+            raise TypeError(f"the fields of {kind.__name__} must be named")
+        if kind.__module__.removeprefix("nervo.parts.") not in FAMILIES:
+            check_fields(kind, fields)
+    elif "__reduce__" not in vars(kind):
+        raise TypeError(f"{kind.__name__} is not saved as a call")
+    return kind(*arguments, **fields)
+
+
+def _restored(kind: type, state: dict[str, Any]) -> Any:
+    instance: Any = object.__new__(kind)
+    instance.__setstate__(state)
+    for name in vars(instance):
+        hidden = inspect.getattr_static(kind, name, None)
+        if name.startswith("__") or (hasattr(hidden, "__get__") and not isinstance(hidden, cached_property)):
+            raise ValueError(f"the field {name!r} would hide a method of {kind.__name__}")
+    return instance

@@ -1,5 +1,6 @@
 """The arrays behind a graph's variables."""
 
+import math
 from collections.abc import Iterable, Mapping, MutableMapping
 from typing import Any
 
@@ -7,7 +8,9 @@ import numpy as np
 
 from nervo.backends import Array, place
 from nervo.errors import DataError, ShapeError
+from nervo.memory import require_memory
 from nervo.network import Traced
+from nervo.parts.checks import check_choice
 from nervo.parts.scope import RANDOM_KEY, STEPS_TAKEN, Variable
 
 
@@ -18,11 +21,15 @@ class Weights(Mapping[str, Array]):
     """
 
     def __init__(self, values: Mapping[str, Any], dtype: str) -> None:
+        check_choice("dtype", dtype, ("float32", "float64"))
+        _require_room(sum(map(np.size, values.values())), dtype, "A copy of the network's weights")
         self.dtype = dtype
         self._arrays = {name: place(array, dtype) for name, array in values.items()}
 
     @staticmethod
     def draw(variables: Iterable[Variable], rng: np.random.Generator, dtype: str) -> "Weights":
+        variables = list(variables)
+        require_room_to_draw(_count(variables), dtype)
         return Weights({variable.name: initial_value(variable, rng) for variable in variables}, dtype)
 
     def __getitem__(self, name: str) -> Array:
@@ -49,6 +56,19 @@ class Weights(Mapping[str, Array]):
         return Weights, (self._arrays, self.dtype)
 
 
+def _count(variables: Iterable[Variable]) -> int:
+    return sum(math.prod(variable.shape or ()) for variable in variables)
+
+
+def _require_room(numbers: int, dtype: str, purpose: str) -> None:
+    require_memory(numbers * np.dtype(dtype).itemsize, purpose)
+
+
+def require_room_to_draw(weights: int, dtype: Any) -> None:
+    """They are drawn in float64, and then copied to their places."""
+    require_memory(weights * (8 + np.dtype(dtype).itemsize), f"Drawing the network's {weights:,} weights")
+
+
 def initial_value(variable: Variable, rng: np.random.Generator) -> Any:
     shape = variable.shape or ()
     return variable.init(rng, shape) if callable(variable.init) else np.full(shape, variable.init)
@@ -73,6 +93,8 @@ def training_state(
         memory[STEPS_TAKEN.node.name] = place(0, np.int32)
         memory[RANDOM_KEY.node.name] = place(rng.integers(2**31), np.int32)
     state = {**settings(traced, weights.dtype), **weights}
+    lacking = [x for name, x in traced.variables.items() if name not in state and name not in memory]
+    _require_room(_count(lacking), weights.dtype, "The optimizer's state")
     for name, variable in traced.variables.items():
         if name.startswith("average."):
             # The model's weights are the averages; the optimizer moves a copy.
