@@ -50,18 +50,18 @@ def train(
     lesson = Lesson.of(reading, columns)
 
     # Importing the estimators takes a second, which a mistyped flag should not wait for.
-    from nervo.models.table import estimators
+    from nervo.models.table import notes as remarks
 
     kind = nervo.TableClassifier if lesson.task == "classification" else nervo.TableRegressor
     model = kind(effort, time_limit=time_limit, roles=lesson.roles or None, random_state=seed, n_jobs=jobs)
     started = time.monotonic()
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", re.escape(estimators.INTERRUPTED))  # it is among the notes
+        warnings.filterwarnings("ignore", re.escape(remarks.INTERRUPTED))  # it is among the notes
         _fit(model, lesson)
     seconds, replaced = time.monotonic() - started, path.is_file()
     _save(model, path)
 
-    interrupted = estimators.INTERRUPTED in model.notes_
+    interrupted = remarks.INTERRUPTED in model.notes_
     notes = [*model.notes_, *lesson.reading.notes]
     if json:
         say_json(
@@ -82,7 +82,7 @@ def train(
     else:
         report.say_scores(model.evaluation_, "held-out row")
         _say_lesson(model, lesson)
-        say_notes([note for note in notes if note != estimators.NO_BETTER])  # that one was the verdict
+        say_notes([note for note in notes if note != remarks.NO_BETTER])  # that one was the verdict
         say()
         say(
             f"Trained on {count(lesson.inputs.height, 'row')} in {seconds:.1f} s. "

@@ -27,6 +27,9 @@ _CLASSES = {
     "nervo.models.table": ["TableClassifier", "TableRegressor"],
     "nervo.models.table.checkpoint": ["Checkpoint"],
     "nervo.models.table.heads": ["Classes", "Values"],
+    "nervo.models.table.novelty": ["Territory"],
+    "nervo.models.table.ranking": ["Cut"],
+    "nervo.models.table.splitting": ["Split"],
     "nervo.models.table.scores": ["Evaluation"],
 }
 

@@ -1,6 +1,6 @@
 """A table's whole preprocessing, declared as data."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
@@ -16,6 +16,7 @@ from nervo.tables.cycles import Date
 from nervo.tables.features import Block, Encoder, require
 from nervo.tables.frames import Table, open_table
 from nervo.tables.learning import Learned, learn_column
+from nervo.tables.missing import Missing, checked_missing
 from nervo.tables.roles import ROLES, ROW_NUMBER, Column
 from nervo.tables.scaling import Number
 
@@ -51,9 +52,12 @@ class Encoding:
             require(names == expected, f"the {role} columns and their encoders do not match")
 
     @classmethod
-    def learn(cls, table: Any, roles: Mapping[str, str] | None = None) -> Self:
-        """Learn from a frame, a 2-D array or a list of rows. `roles` overrides roles by column name."""
-        table = open_table(table)
+    def learn(cls, table: Any, roles: Mapping[str, str] | None = None, missing: Missing = None) -> Self:
+        """Learn from a frame, a 2-D array or a list of rows. `roles` overrides roles by column name.
+
+        `missing` lists numbers that stand for a gap. Others are looked for too, unless the list is empty.
+        """
+        table, missing = open_table(table), checked_missing(missing)
         for count, what in ((len(table.names), "feature"), (table.n_rows, "sample")):
             if count == 0:
                 shape = (table.n_rows, len(table.names))
@@ -61,10 +65,11 @@ class Encoding:
                     f"The table has 0 {what}(s) (shape={shape}) while a minimum of 1 is required."
                 )
         roles = _checked_roles(roles or {}, table.names)
-        learned = _learn_columns(table, roles)
+        learned = _learn_columns(table, roles, missing)
         counters = {column.name: "number" for column, _ in learned if column.reason == ROW_NUMBER}
         if counters and not any(encoder for _, encoder in learned):
-            learned = _learn_columns(table, roles | counters)  # with no other input, this is a curve's x
+            # With no other input, this is a curve's x.
+            learned = _learn_columns(table, roles | counters, missing)
         return cls(
             columns=tuple(column for column, _ in learned),
             numbers=tuple(encoder for _, encoder in learned if isinstance(encoder, Number)),
@@ -73,14 +78,18 @@ class Encoding:
             named=table.named,
         )
 
-    def encode(self, table: Any) -> NDArray[np.float32]:
-        """One row of features for each row of the table."""
+    def encode(
+        self, table: Any, watch: Callable[[Encoder, Cells], None] | None = None
+    ) -> NDArray[np.float32]:
+        """One row of features for each row of the table. `watch` is shown each column as it is read."""
         table = open_table(table)
         matrix = np.empty((table.n_rows, len(self._features)), np.float32)
         slots = iter(self._slots)
         for encoder, cells in self._match(table):
             for feature in encoder.features(cells):
                 matrix[:, next(slots)] = feature
+            if watch:
+                watch(encoder, cells)
         return matrix
 
     def changes(self, table: Any) -> tuple[Change, ...]:
@@ -108,6 +117,14 @@ class Encoding:
         return tuple(name for _, name in sorted(self._features, key=lambda feature: feature[0]))
 
     @cached_property
+    def places(self) -> dict[str, list[int]]:
+        """The matrix's columns for each of the user's that is used. A gap flag comes last."""
+        places: dict[str, list[int]] = {}
+        for place, name in enumerate(self.sources):
+            places.setdefault(name, []).append(place)
+        return places
+
+    @cached_property
     def _positions(self) -> dict[str, int]:
         return {column.name: position for position, column in enumerate(self.columns)}
 
@@ -132,7 +149,7 @@ class Encoding:
         positions = {name: position for position, name in enumerate(table.names)}
         if table.named and (self.named or positions.keys() == self._positions.keys()):
             spare = [name for name in table.names if name not in self._positions]
-            missing = [_suggest(each.name, spare) for each in self._encoders if each.name not in positions]
+            missing = [suggest(each.name, spare) for each in self._encoders if each.name not in positions]
             if missing:
                 raise DataError(f"The table lacks columns that the model uses: {', '.join(missing)}.")
         elif len(table.names) == len(self.columns):
@@ -146,9 +163,9 @@ class Encoding:
             yield encoder, table.cells(positions[encoder.name], encoder.name)
 
 
-def _learn_columns(table: Table, roles: Mapping[str, str]) -> list[Learned]:
+def _learn_columns(table: Table, roles: Mapping[str, str], missing: Missing) -> list[Learned]:
     return [
-        learn_column(table.cells(position, name), roles.get(name), in_frame=table.named)
+        learn_column(table.cells(position, name), roles.get(name), in_frame=table.named, missing=missing)
         for position, name in enumerate(table.names)
     ]
 
@@ -159,16 +176,16 @@ def _checked_roles(roles: Mapping[str, str], names: Sequence[str]) -> dict[str, 
     checked = {str(name): str(role) for name, role in roles.items()}
     for name, role in checked.items():
         if name not in names:
-            raise DataError(f"roles names a column that the table lacks: {_suggest(name, names)}.")
+            raise DataError(f"roles names a column that the table lacks: {suggest(name, names)}.")
         if role not in ROLES:
             raise DataError(
-                f"Column {name!r} has the unknown role {_suggest(role, ROLES)}. "
+                f"Column {name!r} has the unknown role {suggest(role, ROLES)}. "
                 f"Choose from {', '.join(ROLES)}."
             )
     return checked
 
 
-def _suggest(word: str, choices: Sequence[str]) -> str:
+def suggest(word: str, choices: Sequence[str]) -> str:
     """The word in quotes, followed by the nearest choice if one is near."""
     folded = {choice.casefold(): choice for choice in choices}
     nearest = get_close_matches(word.casefold(), folded, n=1)

@@ -24,13 +24,23 @@ class Table:
     n_rows: int
     named: bool  # False for arrays and lists, whose columns are named by position
     contents: Callable[[int], Contents]
+    memory: dict[tuple[int, str], Cells] | None = None  # keeps parsed columns, for a table that is read again
 
     def cells(self, position: int, name: str) -> Cells:
-        return Cells(name, *self.contents(position))
+        if self.memory is None:
+            return Cells(name, *self.contents(position))
+        if (position, name) not in self.memory:
+            self.memory[position, name] = Cells(name, *self.contents(position))
+        return self.memory[position, name]
+
+    def column(self, name: str) -> Cells:
+        return self.cells(self.names.index(name), name)
 
 
 def open_table(table: Any) -> Table:
     """See a pandas, Polars or Arrow frame, a 2-D array or a list of rows as a `Table`."""
+    if isinstance(table, Table):
+        return table
     if nw.dependencies.is_pandas_dataframe(table):
         # Narwhals refuses repeated names and mixed objects, and takes four times as long over a single row.
         items = list(table.items())

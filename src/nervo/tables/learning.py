@@ -7,6 +7,7 @@ from nervo.tables.cells import Cells, without_gaps
 from nervo.tables.content import content_type
 from nervo.tables.cycles import Date, cycles_shown
 from nervo.tables.features import Encoder
+from nervo.tables.missing import Missing, suspected_codes
 from nervo.tables.roles import NO_CYCLE, REQUESTED, Column, judge_labels, judge_numbers
 from nervo.tables.scaling import Number, centre_and_scale
 from nervo.tables.values import GAP_LABEL, as_moment, as_number
@@ -14,7 +15,7 @@ from nervo.tables.values import GAP_LABEL, as_moment, as_number
 Learned = tuple[Column, Encoder | None]
 
 
-def learn_column(cells: Cells, role: str | None, *, in_frame: bool) -> Learned:
+def learn_column(cells: Cells, role: str | None, *, in_frame: bool, missing: Missing = None) -> Learned:
     """Learn to encode a column in the given role or, given None, in the role that its cells suggest."""
     content = content_type(cells, in_frame=in_frame)
     if role == "ignored":
@@ -22,7 +23,7 @@ def learn_column(cells: Cells, role: str | None, *, in_frame: bool) -> Learned:
         gaps = int(np.isnan(data).sum()) if isinstance(data, np.ndarray) else cells.label_counts[GAP_LABEL]
         return Column(cells.name, content, role, gaps, REQUESTED), None
     if role in ("number", "date") or (role is None and content in ("number", "duration", "date")):
-        return _learn_quantity(cells, content, role)
+        return _learn_quantity(cells, content, role, missing)
     return _learn_category(cells, content, role)
 
 
@@ -33,7 +34,7 @@ def _learn_category(cells: Cells, content: str, role: str | None) -> Learned:
     return column, None if reason else Category.learn(cells.name, counts)
 
 
-def _learn_quantity(cells: Cells, content: str, role: str | None) -> Learned:
+def _learn_quantity(cells: Cells, content: str, role: str | None, missing: Missing) -> Learned:
     """Numbers and dates alike are read as floats, with NaN for a gap."""
     name, dated = cells.name, "date" in (content, role)
     read, parse = (cells.moments, as_moment) if dated else (cells.numbers, as_number)
@@ -52,7 +53,12 @@ def _learn_quantity(cells: Cells, content: str, role: str | None) -> Learned:
         if role == "number" and dated:
             role, reason = ("date", None) if cycles else ("ignored", NO_CYCLE)
 
+    codes = (*(missing or ()), *suspected_codes(ordered, missing)) if role == "number" and not dated else ()
+    if codes:
+        ordered = ordered[~np.isin(ordered, codes)]
+        gaps = len(cells.data) - len(ordered)
+
     column = Column(name, content, role, gaps, reason)
     if role == "number":
-        return column, Number(name, *centre_and_scale(ordered), gaps > 0, lenient, from_dates=dated)
+        return column, Number(name, *centre_and_scale(ordered), gaps > 0, lenient, dated, codes)
     return column, Date(name, cycles, gaps > 0, lenient) if role == "date" else None

@@ -54,7 +54,7 @@ def judge_numbers(name: str, ordered: Floats, gaps: int, *, countable: bool) -> 
         return ("category", None) if gaps else ("ignored", CONSTANT)
     if countable and (ordered == np.rint(ordered)).all():
         n_distinct = 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
-        if _is_named_like_a_key(name):  # keys that repeat name things, such as shops, and have no order
+        if is_named_like_a_key(name):  # keys that repeat name things, such as shops, and have no order
             return ("ignored", KEY) if 2 * n_distinct > len(ordered) else ("category", None)
         if _counts_rows(ordered, n_distinct):
             return "ignored", ROW_NUMBER
@@ -75,10 +75,15 @@ def judge_labels(counts: Counter[str]) -> tuple[str, str | None]:
     return "category", None
 
 
-def _is_named_like_a_key(name: str) -> bool:
-    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
+def name_words(name: str) -> list[str]:
+    """In lower case, however they were joined: PassengerId and passenger_id give the same two."""
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def is_named_like_a_key(name: str) -> bool:
+    words = name_words(name)
     # A name of signs alone, such as "%", has no words, yet is not blank.
-    return bool(words or not name.strip()) and _KEY_NAME.fullmatch(" ".join(words).lower()) is not None
+    return bool(words or not name.strip()) and _KEY_NAME.fullmatch(" ".join(words)) is not None
 
 
 def _counts_rows(ordered: Floats, n_distinct: int) -> bool:

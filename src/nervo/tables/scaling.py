@@ -24,10 +24,11 @@ class Number:
     flags_gaps: bool  # training had gaps, so a second feature marks them
     lenient: bool = False  # training had stray words, so any word counts as a gap
     from_dates: bool = False  # x is a date in seconds: the user asked for its trend
+    missing: tuple[float, ...] = ()  # numbers that stand for a gap
 
     def __post_init__(self) -> None:
         require(
-            all(isinstance(number, float) and math.isfinite(number) for number in (self.centre, self.scale))
+            all(isinstance(x, float) and math.isfinite(x) for x in (self.centre, self.scale, *self.missing))
             and self.scale > 0,
             f"{self.name!r} needs a finite centre and a positive scale",
         )
@@ -41,7 +42,7 @@ class Number:
 
     def formula(self, numbers: Any) -> list[Any]:
         """The features of an array or of a traced tensor, in which NaN is a gap."""
-        gaps = np.isnan(numbers)
+        gaps = self._gaps(numbers)
         with np.errstate(over="ignore"):
             z = (numbers - self.centre) / self.scale
         z = np.maximum(np.minimum(z, 1e9), -1e9)  # far into the flat part, and safe to square
@@ -50,10 +51,22 @@ class Number:
         return [scaled, gaps] if self.flags_gaps else [scaled]
 
     def count_changes(self, cells: Cells) -> tuple[int, int]:
-        return 0, 0 if self.flags_gaps else int(np.isnan(self._read(cells)).sum())
+        return 0, 0 if self.flags_gaps else int(self._gaps(self._read(cells)).sum())
+
+    def _gaps(self, numbers: Any) -> Any:
+        gaps = np.isnan(numbers)
+        for code in self.missing:
+            gaps = gaps | (numbers == code)
+        return gaps
 
     def _read(self, cells: Cells) -> Floats:
         return (cells.moments if self.from_dates else cells.numbers)(lenient=self.lenient)
+
+
+def unclipped(scaled: NDArray[Any]) -> Floats:
+    """The z behind `Number`'s features, up to about 10,000, where float32 no longer tells them apart."""
+    scaled = scaled.astype(float)
+    return np.asarray(scaled / np.sqrt(np.maximum(1 - (scaled / CLIP) ** 2, 1e-7)))
 
 
 def centre_and_scale(ordered: Floats) -> tuple[float, float]:

@@ -9,6 +9,8 @@ from nervo.errors import DataError
 
 Fold = tuple[Array, Array]
 
+CHANCE_SAMPLE = 2000
+
 
 def row_identities(matrix: Array) -> Array:
     """A number for each row, the same for rows whose features are."""
@@ -17,6 +19,38 @@ def row_identities(matrix: Array) -> Array:
     for column, multiplier in zip(matrix.view(np.uint32).T, multipliers, strict=True):
         hashes = (hashes ^ (hashes >> 29)) + column * multiplier
     return np.unique(hashes, return_inverse=True)[1]
+
+
+def copy_identities(matrix: Array, encoded: Array) -> Array:
+    """A number for each row, the same for copies of one row.
+
+    A table of a few coarse columns repeats itself by chance, as new rows will repeat it. Such rows are no
+    copies, and nor are rows that agree in all but their targets.
+    """
+    identity = row_identities(matrix)
+    counts = np.bincount(identity)
+    if len(counts) == len(matrix):
+        return np.arange(len(matrix))
+    example = np.empty(len(counts), int)
+    example[identity] = np.arange(len(matrix))
+    disputed = np.bincount(identity, (encoded != encoded[example[identity]]).any(axis=1)) > 0
+    repeated = np.flatnonzero((counts > 1) & ~disputed)
+    by_chance = np.full(len(repeated), float(len(matrix)))
+    sample = matrix[:: len(matrix) // CHANCE_SAMPLE + 1]
+    for ordered, values in zip(np.sort(sample.T), matrix[example[repeated]].T, strict=True):
+        by_chance *= (ordered.searchsorted(values, "right") - ordered.searchsorted(values)) / len(sample)
+    copied = np.zeros(len(counts), bool)
+    copied[repeated] = counts[repeated] > 10 * by_chance
+    return np.where(copied[identity], example[identity], np.arange(len(matrix)))
+
+
+def joined(first: Array, second: Array) -> Array:
+    """Groups that hold together whatever either set of groups does. Both count from 0."""
+    import scipy.sparse.csgraph  # slow to import, and seldom needed
+
+    size = first.max() + second.max() + 2
+    links = scipy.sparse.coo_array((np.ones(len(first)), (first, second + first.max() + 1)), (size, size))
+    return np.asarray(scipy.sparse.csgraph.connected_components(links, directed=False)[1][first])
 
 
 def deal(strata: Array, groups: Array, count: int, rng: np.random.Generator) -> list[Fold]:
@@ -41,7 +75,14 @@ def given_folds(cv: Any, rows: int, strata: Array, groups: Array | None) -> list
     if hasattr(cv, "split"):
         cv = cv.split(np.empty((rows, 1)), strata, **({} if groups is None else {"groups": groups}))
     everyone = np.arange(rows)
-    folds = [(everyone[np.asarray(train)], everyone[np.asarray(held)]) for train, held in cv]
+    try:
+        folds = [(everyone[np.asarray(train)], everyone[np.asarray(held)]) for train, held in cv]
+    except (TypeError, IndexError) as error:
+        raise DataError(
+            f"cv must be a number of folds, a splitter, or pairs of training and held-out rows ({error})."
+        ) from None
+    if any(np.isin(held, train).any() for train, held in folds):
+        raise DataError("cv holds out rows that the same fold trains on, so its scores would mean nothing.")
     if not folds or not all(len(train) and len(held) for train, held in folds):
         raise DataError("cv must give at least one fold, each with rows to train on and rows to hold out.")
     return folds

@@ -5,6 +5,7 @@ The formulas work on NumPy arrays and on traced tensors alike.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from statistics import NormalDist
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from nervo.parts.activations import sigmoid, softmax
 from nervo.parts.losses import BinaryCrossEntropy, CrossEntropy, SquaredError
 
 MOST_CLASSES = 5000
+RARE_SHARE = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,10 +26,13 @@ class Classes:
     labels: Array
     shares: Array
     sharpness: float = 1.0  # one over the calibrating temperature
+    rare: int | None = None  # of two classes, the one that few rows have
 
     def __post_init__(self) -> None:
         if self.labels.ndim != 1 or self.shares.shape != self.labels.shape or not (self.shares > 0).all():
             raise ModelFileError("the classes and their shares do not match")
+        if self.rare not in (None, 0, 1):
+            raise ModelFileError("the rare class is not one of two")
 
     @classmethod
     def learn(cls, y: Array, weights: Array | None) -> Self:
@@ -40,7 +45,14 @@ class Classes:
                 "If it is a quantity, treat it as a regression."
             )
         totals = np.maximum(np.bincount(codes, weights), 1e-9)
-        return cls(labels, totals / totals.sum())
+        counts = np.bincount(codes)
+        rare = int(counts.argmin()) if len(labels) == 2 and counts.min() < RARE_SHARE * len(y) else None
+        return cls(labels, totals / totals.sum(), rare=rare)
+
+    @property
+    def positive(self) -> int:
+        """Of two classes, the one that a threshold picks out: the rare one, or else the second."""
+        return 1 if self.rare is None else self.rare
 
     @property
     def width(self) -> int:
@@ -112,8 +124,12 @@ class Values:
         ranks = np.unique(np.ceil(np.arange(1, 2000) * (len(errors) + 1) / 2000).astype(int))
         return replace(self, errors=errors if len(errors) < 2000 else errors[ranks - 1])
 
-    def interval(self, prediction: Array, coverage: float) -> tuple[Array, Array]:
-        """Split conformal: a new error is as likely to take any rank among the held-out ones."""
+    def interval(self, prediction: Array, coverage: float, beyond: Any = 0.0) -> tuple[Array, Array]:
+        """Split conformal: a new error is as likely to take any rank among the held-out ones.
+
+        That fails `beyond` the data. There the target may have moved by its own spread for each of the
+        inputs' standard deviations, as it would along a straight line.
+        """
         errors = np.empty(0) if self.errors is None else self.errors
         rank = int(np.ceil(coverage * (len(errors) + 1) - 1e-9))
         if rank > len(errors):
@@ -121,7 +137,8 @@ class Values:
                 f"The held-out rows support a coverage of up to {len(errors) / (len(errors) + 1):.4g}, "
                 f"not {coverage}. Ask for less, or train on more rows."
             )
-        return np.maximum(prediction - errors[rank - 1], self.floor), prediction + errors[rank - 1]
+        reach = errors[rank - 1] + NormalDist().inv_cdf((1 + coverage) / 2) * self.spread * beyond
+        return np.maximum(prediction - reach, self.floor), prediction + reach
 
 
 Head = Classes | Values

@@ -7,8 +7,12 @@ import numpy as np
 
 from nervo.backends import Array
 from nervo.models.table.heads import Classes, Head, each_head, total_loss
+from nervo.models.table.ranking import Ranking
 
-STANDARD_ERRORS = 2.0
+CONFIDENCE = 0.977  # two standard errors, given many rows
+FEWEST_UNITS = 6  # fewer could all be right by the toss of a coin
+# Holding out a row tilts a small table's model against it, so there rows of different folds do not compare.
+ENOUGH_TO_POOL = 200
 
 
 @dataclass(frozen=True)
@@ -21,34 +25,62 @@ class Evaluation:
     beats_baseline: bool  # by more than chance would
 
 
-def evaluate(heads: Sequence[Head], encoded: Array, outputs: Array, weights: Array | None) -> Evaluation:
-    blank = np.zeros_like(outputs)
-    gains = total_loss(heads, encoded, blank) - total_loss(heads, encoded, outputs)
+def evaluate(
+    heads: Sequence[Head],
+    encoded: Array,
+    outputs: Array,
+    weights: Array | None,
+    *,
+    units: Array | None = None,
+    parts: Array | None = None,
+) -> Evaluation:
+    """Rows of one of the `units` are one piece of evidence. Each of the `parts` has its own model's outputs."""
+    scores, baseline = (
+        _mean_scores(heads, encoded, each, weights, parts) for each in (outputs, np.zeros_like(outputs))
+    )
+    return Evaluation(scores, baseline, len(outputs), beats_baseline(heads, encoded, outputs, weights, units))
+
+
+def beats_baseline(
+    heads: Sequence[Head], encoded: Array, outputs: Array, weights: Array | None, units: Array | None
+) -> bool:
+    """A one-sided t-test of the fall in loss."""
+    from scipy.special import stdtrit
+
+    gains = total_loss(heads, encoded, np.zeros_like(outputs)) - total_loss(heads, encoded, outputs)
     shares = np.full(len(gains), 1 / len(gains)) if weights is None else weights / weights.sum()
+    units = np.arange(len(gains)) if units is None else units
+    count = np.count_nonzero(np.bincount(units, shares))
+    if count < FEWEST_UNITS:
+        return False
     gain = shares @ gains
-    error = np.sqrt(((shares * (gains - gain)) ** 2).sum())
-    scores, baseline = (_mean_scores(heads, encoded, each, weights) for each in (outputs, blank))
-    return Evaluation(scores, baseline, len(gains), bool(gain > STANDARD_ERRORS * error))
+    error = np.sqrt((np.bincount(units, shares * (gains - gain)) ** 2).sum() * count / (count - 1))
+    return bool(gain > stdtrit(count - 1, CONFIDENCE) * error)
 
 
 def _mean_scores(
-    heads: Sequence[Head], encoded: Array, outputs: Array, weights: Array | None
+    heads: Sequence[Head], encoded: Array, outputs: Array, weights: Array | None, parts: Array | None
 ) -> dict[str, float]:
+    weights = np.ones(len(outputs)) if weights is None else weights
     each = [
-        _scores(head, y, own, weights)
+        _scores(head, y, own, weights, parts)
         for y, (head, own) in zip(encoded.T, each_head(heads, outputs), strict=True)
     ]
-    return {name: float(np.mean([scores.get(name, np.nan) for scores in each])) for name in each[0]}
+    shared = [name for name in each[0] if all(name in scores for scores in each)]
+    return {name: float(np.mean([scores[name] for scores in each])) for name in shared}
 
 
-def _scores(head: Head, y: Array, outputs: Array, weights: Array | None) -> dict[str, float]:
+def _scores(head: Head, y: Array, outputs: Array, weights: Array, parts: Array | None) -> dict[str, float]:
     def mean(values: Array) -> float:
         return float(np.average(values, weights=weights))
 
     prediction = head.predict(outputs)
     if isinstance(head, Classes):
-        return {
-            "auc": _auc(y, prediction, weights),
+        scores = {"auc": _auc(y, prediction, weights, parts if len(y) < ENOUGH_TO_POOL else None)}
+        if head.rare is not None:
+            ranking = Ranking.of(y == head.rare, prediction[:, head.rare], weights)
+            scores |= {"average_precision": ranking.average_precision, "lift": ranking.lift}
+        return scores | {
             "log_loss": mean(head.loss(y[:, None], outputs)),
             "accuracy": mean(prediction.argmax(axis=1) == y),
         }
@@ -58,18 +90,17 @@ def _scores(head: Head, y: Array, outputs: Array, weights: Array | None) -> dict
     return {"rmse": squared**0.5, "mae": mean(abs(y - prediction[:, 0])), "r2": r2}
 
 
-def _auc(y: Array, probabilities: Array, weights: Array | None) -> float:
+def _auc(y: Array, probabilities: Array, weights: Array, parts: Array | None) -> float:
     """With more than two classes, the mean over those present of each against the rest."""
-    present = np.unique(y if weights is None else y[weights > 0]).astype(int)
+    present = np.unique(y[weights > 0]).astype(int)
     if len(present) < 2:
         return np.nan
     classes = present[1:] if probabilities.shape[1] == 2 else present
-    return float(np.mean([_area(y == code, probabilities[:, code], weights) for code in classes]))
+    return float(np.mean([_area(y == code, probabilities[:, code], weights, parts) for code in classes]))
 
 
-def _area(positive: Array, score: Array, weights: Array | None) -> float:
-    """The chance that a positive row outscores a negative one, with ties counted as half."""
-    level = np.unique(score, return_inverse=True)[1]
-    weights = np.ones(len(score)) if weights is None else weights
-    ups, downs = np.bincount(level, weights * positive), np.bincount(level, weights * ~positive)
-    return float(ups @ (np.cumsum(downs) - downs / 2) / (ups.sum() * downs.sum()))
+def _area(positive: Array, score: Array, weights: Array, parts: Array | None) -> float:
+    """The chance that a positive row outscores a negative one of the same part, where there are such pairs."""
+    choices = [slice(None)] if parts is None else [parts == part for part in np.unique(parts)]
+    won, pairs = np.sum([Ranking.of(positive[x], score[x], weights[x]).pairs for x in choices], axis=0)
+    return float(won / pairs) if pairs else _area(positive, score, weights, None)

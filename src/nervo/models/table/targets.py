@@ -8,6 +8,7 @@ from sklearn.utils.validation import _check_sample_weight
 
 from nervo.backends import Array
 from nervo.errors import DataError
+from nervo.tables.missing import Missing, code_in_target, suspected_codes
 
 
 def target_columns(y: Any, rows: int, classify: bool) -> list[Array]:
@@ -62,6 +63,29 @@ def _numbers(column: Array) -> Array:
         raise DataError(f"A regression's target must be real numbers ({error}).") from None
     _refuse_gaps(~np.isfinite(numbers))
     return numbers
+
+
+def without_codes(
+    targets: list[Array], weights: Array | None, missing: Missing
+) -> tuple[list[Array], Array | None]:
+    """Rows whose target is a declared code for a gap get no weight, and a harmless value."""
+    coded = np.isin(targets, missing or ()).any(axis=0)
+    if not coded.any():
+        return targets, weights
+    if coded.all():
+        raise DataError("Every row's target is one of the values that stand for a gap.")
+    filled = [np.where(coded, np.median(column[~coded]), column) for column in targets]
+    return filled, checked_weights(~coded * (1.0 if weights is None else weights), len(coded))
+
+
+def refuse_codes(targets: list[Array], weights: Array | None, missing: Missing) -> None:
+    for column in targets:
+        column = column if weights is None else column[weights > 0]
+        for code in suspected_codes(np.sort(column), missing):
+            raise DataError(
+                f"{code_in_target('The target', code, column)} If it is, pass missing=[{code:.15g}] to leave "
+                "those rows out. If it is a real value, pass missing=[]."
+            )
 
 
 def checked_weights(sample_weight: Any, rows: int) -> Array | None:
