@@ -14,6 +14,7 @@ from nervo.graph.shapes import with_rows
 from nervo.models import moments, pruning
 from nervo.models.backpropagation import Backpropagation, lay_open
 from nervo.models.inputs import check_x, check_y, row_weights
+from nervo.models.inspectable import Inspectable
 from nervo.models.splits import Split, fold_splits, split_off
 from nervo.network import Blueprint, Signature, graphs
 from nervo.network.summary import summarize
@@ -31,7 +32,7 @@ from nervo.training.state import Weights
 _NOT_BUILT = "this network has no weights yet: call fit(X, y), or build(input_shape)"
 
 
-class Network(Saveable):
+class Network(Inspectable, Saveable):
     """A stack of layers, compiled with its loss and optimizer into one training step.
 
     Any part may be a name, a built-in part, or a plain function in NumPy's vocabulary.

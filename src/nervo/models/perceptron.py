@@ -14,9 +14,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from nervo.backends import Array, Batches, Target, place, prepare
 from nervo.errors import DataError
 from nervo.graph import ROWS, Graph, leaf
+from nervo.models.inspectable import Inspectable
 from nervo.parts.activations import sign
 from nervo.parts.checks import check_choice, check_count
 from nervo.storage import Saveable
+from nervo.training.health import column_means
 
 POCKET_UPDATES = 1000  # unless told otherwise, since each costs a pass over the rows
 MOST_SCORES_AT_ONCE = 2**22
@@ -44,7 +46,7 @@ def _mistakes(x: Array, y: Array, candidates: Array) -> Array:
     return np.concatenate([np.count_nonzero((chunk @ x.T > 0) != positive, axis=1) for chunk in chunks])
 
 
-class Perceptron(Saveable, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class Perceptron(Inspectable, Saveable, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """sign(w·x + b), from zero weights. More than two classes go one against the rest.
 
     Args:
@@ -59,6 +61,7 @@ class Perceptron(Saveable, ClassifierMixin, BaseEstimator):  # type: ignore[misc
         coef_, intercept_: w and b, a row for each unit.
         n_updates_: The corrections made, by all the units together.
         n_iter_: The most passes that a unit took.
+        input_means_: The typical row that `explain` compares others with.
     """
 
     def __init__(
@@ -94,6 +97,7 @@ class Perceptron(Saveable, ClassifierMixin, BaseEstimator):  # type: ignore[misc
         weights, updates, passes = (np.array(column) for column in zip(*units, strict=True))
         self.intercept_, self.coef_ = weights[:, 0].copy(), weights[:, 1:].copy()
         self.n_updates_, self.n_iter_ = int(updates.sum()), int(passes.max())
+        self.input_means_ = column_means(X)
         return self
 
     def _train(self, x: Array, y: Array, rng: np.random.RandomState) -> tuple[Array, int, int]:
@@ -124,8 +128,11 @@ class Perceptron(Saveable, ClassifierMixin, BaseEstimator):  # type: ignore[misc
     def decision_function(self, X: Any) -> Array:
         """w·x + b: one number a row for two classes, and otherwise one for each class."""
         check_is_fitted(self)
-        scores: Array = validate_data(self, X, dtype=np.float64, reset=False) @ self.coef_.T + self.intercept_
+        scores = self._scores(validate_data(self, X, dtype=np.float64, reset=False))
         return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def _scores(self, x: Array) -> Array:
+        return np.asarray(x @ self.coef_.T + self.intercept_)
 
     def predict(self, X: Any) -> Array:
         scores = self.decision_function(X)

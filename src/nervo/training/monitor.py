@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from nervo.backends import Array
+from nervo.training.health import Recorder, column_means
 from nervo.training.lanes import Lanes
 from nervo.training.regimen import History, Task
 from nervo.training.validation import Validator
@@ -26,6 +27,13 @@ class Monitor:
         self.best = np.full(lanes.shape, np.inf)
         self.kept: dict[str, Array] = {}
         self.has_kept = np.zeros(lanes.shape, bool)
+        self.input_means = column_means(task.data["x"])
+        self.recorder = None
+        if lanes.width is None:
+            rows = lanes.members[0].rows
+            size = min(self.regimen.batch_size or len(rows), len(rows))
+            epochs = self.regimen.allowed_steps(per_epoch := -(-len(rows) // size)) // per_epoch
+            self.recorder = Recorder(task.blueprint, weights, task.data, rows, size, epochs)
 
     @property
     def needs_every_epoch(self) -> bool:
@@ -42,6 +50,8 @@ class Monitor:
         self.losses.append(losses)
         self.epochs[running], self.steps[running] = self.epoch, steps
         self.stop("diverged", ~np.isfinite(losses).all(axis=0))
+        if self.recorder:
+            self.recorder.look(self.epoch)
         if self.validate:
             self.scores.append(self.validate())
             cost = -self.scores[-1] if regimen.maximize else self.scores[-1]
@@ -75,6 +85,7 @@ class Monitor:
     def finish(self, reason: str) -> list[History]:
         """Put each member's chosen weights back, and tell its story."""
         self.stop(reason)
+        health = self.recorder.finish(self.epoch) if self.recorder and reason != "interrupted" else None
         for name, array in self.kept.items():
             np.copyto(self.weights[name], array, where=self.has_kept)
         for array in self.weights.values():
@@ -88,7 +99,8 @@ class Monitor:
                 self.lanes.lane(values, member)
                 for values in (losses, scores, self.epochs, self.steps, self.best_epoch, self.reason)
             )
+            curves = loss[:epochs].copy(), score[:epochs].copy()
             histories.append(
-                History(loss[:epochs].copy(), score[:epochs].copy(), int(steps), int(best) or None, str(why))
+                History(*curves, int(steps), int(best) or None, str(why), health, self.input_means)
             )
         return histories

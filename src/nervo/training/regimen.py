@@ -9,6 +9,7 @@ import numpy as np
 from nervo.backends import Array
 from nervo.network import Blueprint
 from nervo.parts.checks import check_choice, check_count, check_range
+from nervo.training.health import Health
 from nervo.training.runtime import Runtime
 from nervo.training.state import Weights
 
@@ -25,6 +26,8 @@ class History:
     steps: int
     best_epoch: int | None  # counted from 1: the one whose weights the validation rows chose
     reason: str  # "finished", "converged", "patience", "target_loss", "callback", "interrupted" or "diverged"
+    health: Health | None = None  # of a fit that was long enough to pay for the measuring
+    input_means: Array | None = None
 
 
 @dataclass(frozen=True)

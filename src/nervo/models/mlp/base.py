@@ -22,6 +22,7 @@ from nervo.models.mlp.layers import draw
 from nervo.models.mlp.quasi_newton import minimize
 from nervo.models.mlp.stepper import Stepper
 from nervo.models.mlp.stochastic import Descent
+from nervo.training.health import column_means
 from nervo.training.regimen import Data
 
 # A change in any of these calls for a new look at the parameters. The others need no translating.
@@ -30,7 +31,10 @@ _read_settings = operator.attrgetter(
     *("momentum", "nesterovs_momentum", "beta_1", "beta_2", "epsilon", "batch_size", "learning_rate"),
     *("power_t", "tol", "n_iter_no_change", "early_stopping", "device"),
 )
-_FITTED_STATE = (*SHARED_ATTRIBUTES, *DERIVED, "validation_loss_curve_", "target_type_", "_course")
+_FITTED_STATE = (
+    *(*SHARED_ATTRIBUTES, *DERIVED, "validation_loss_curve_", "target_type_", "_course"),
+    *("input_means_", "health_"),
+)
 
 
 def has_steps(model: "BaseMLP") -> bool:
@@ -115,6 +119,7 @@ class BaseMLP(Fitted):
                 self._open_records(validated=holdout is not None, anew=self._course.meets_new_data(data))
                 Descent(self, data, rows, holdout).to_the_end()
             self._note(data)
+            self.input_means_ = column_means(data["x"])
         except BaseException as error:
             self._abandon(error, resumed)
             raise

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nervo.backends import Array
 from nervo.errors import ShapeError
+from nervo.models.inspectable import Inspectable
 from nervo.models.mlp.conversion import hand_over, take_over
 from nervo.models.mlp.course import Course
 from nervo.models.mlp.layers import assemble, dense_numbers, paired, stack, weights_by_layer
@@ -22,6 +23,7 @@ from nervo.network import Blueprint
 from nervo.parts.activations import exp, sigmoid, softmax
 from nervo.parts.layers import Select
 from nervo.storage import Saveable
+from nervo.training.health import Health
 from nervo.training.runtime import Runtime
 
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
@@ -30,11 +32,13 @@ _OUTPUT_NAMES = {sigmoid: "logistic", softmax: "softmax", exp: "exp"}
 DERIVED = ("_network", "_arrays", "_stepper", "_settings", "_formulas")
 
 
-class Fitted(Parameters, Saveable):
+class Fitted(Inspectable, Parameters, Saveable):
     coefs_: list[Array]
     intercepts_: list[Array]
     n_features_in_: int
     n_outputs_: int
+    input_means_: Array
+    health_: Health | None
 
     _network: Network
     _arrays: tuple[Array, ...] = ()  # the network's own coefficients and then its intercepts

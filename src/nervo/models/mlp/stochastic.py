@@ -15,6 +15,7 @@ from nervo.models.mlp.stepper import Stepper
 from nervo.models.mlp.verdicts import constant_advice, diverged, is_finite, loss_to_beat
 from nervo.training.descent import ROWS_PER_ROUND, capacity_for, epoch_losses
 from nervo.training.divergence import has_blown_up
+from nervo.training.health import Recorder
 from nervo.training.regimen import Data
 
 if TYPE_CHECKING:
@@ -71,14 +72,19 @@ class Descent:
             raise diverged(self.data, len(model.loss_curve_), model._arrays)
 
     def to_the_end(self) -> None:
-        model, stopped = self.model, False
+        model, stopped, network = self.model, False, self.network
+        recorder = Recorder(
+            network.blueprint, network.weights, self.data, self.rows, self.size, model.max_iter
+        )
         try:
             with progress_bar(model.progress_bar, model.max_iter) as advance:
                 while not stopped and model.n_iter_ < model.max_iter:
                     for loss in self._run(self._uneventful_epochs()):
                         self._record(loss)
+                    recorder.look(model.n_iter_)
                     advance(model.n_iter_, model.loss_)
                     stopped = not math.isfinite(model.loss_) or self._should_stop()
+            model.health_ = recorder.finish(model.n_iter_)
         except KeyboardInterrupt:
             stopped = True
             warnings.warn("Training interrupted by user.", stacklevel=3)
