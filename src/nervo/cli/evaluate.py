@@ -1,15 +1,16 @@
 """`nervo evaluate`."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Annotated, Any
 
 import polars as pl
 from cyclopts import Parameter
 
 import nervo
-from nervo.cli import flags, report, rows
-from nervo.cli.source import load_model, match_labels, read_for, with_inputs
-from nervo.cli.terminal import say_json, say_notes
+from nervo.cli import flags, predictions, report, rows
+from nervo.cli.source import changes_noted, load_model, match_labels, read_for, with_inputs
+from nervo.cli.terminal import say, say_json, say_notes
 from nervo.errors import DataError
 from nervo.files import Reading, find_column
 from nervo.files.table import count, listing
@@ -22,6 +23,7 @@ def evaluate(
     *,
     target: Annotated[Sequence[str], Parameter(alias="-t", metavar="COLUMN", show_default=False)] = (),
     weight: Annotated[str | None, Parameter(metavar="COLUMN")] = None,
+    threshold: flags.Threshold = None,
     json: flags.Json = False,
     reader: flags.Reader = flags.USUAL_READING,
 ) -> None:
@@ -32,6 +34,7 @@ def evaluate(
         weight: A column that says how much each row counts. By default all count alike.
     """
     estimator = load_model(model)
+    threshold = predictions.threshold_for(estimator, threshold)
     remembered = estimator.source_["targets"]
     whole = read_for(estimator, file, reader, also=None if target or weight else remembered)
     names = _target_names(estimator, whole.frame, target)
@@ -40,10 +43,11 @@ def evaluate(
     y = pl.DataFrame(_answers(estimator, reading, names))
     weights = rows.weights(reading, *weighing).to_numpy() if weighing else None
     reading = with_inputs(estimator, reading, [] if estimator.encoding_.named else [*names, *weighing])
-    with rows.naming_lines(reading):
+    with rows.naming_lines(reading), changes_noted():
         evaluation = estimator.evaluate(
             reading.frame, y if y.width > 1 else y.to_series().to_numpy(), weights
         )
+        cut = None if threshold is None else _cut(estimator, reading.frame, y.to_series(), weights, threshold)
 
     notes = list(reading.notes)
     if estimator.source_["weight"] and not weighing:
@@ -52,10 +56,30 @@ def evaluate(
         )
     if json:
         counts = {"rows": y.height, "rows_without_target": whole.frame.height - y.height}
-        say_json({"targets": names, **report.scores_json(evaluation), **counts, "notes": notes})
+        say_json(
+            {
+                "targets": names,
+                **report.scores_json(evaluation),
+                "cut": cut and asdict(cut),
+                **counts,
+                "notes": notes,
+            }
+        )
     else:
         report.say_scores(evaluation, "row")
+        if cut:
+            say()
+            say(f"The threshold {report.describe_cut(cut, predictions.positive_label(estimator))}.")
         say_notes(notes)
+
+
+def _cut(model: Any, inputs: pl.DataFrame, answers: pl.Series, weights: Any, threshold: float) -> Any:
+    from nervo.models.table.ranking import Ranking
+
+    positive = (answers == predictions.positive_label(model)).to_numpy()
+    return Ranking.of(positive, model.predict_proba(inputs)[:, model.heads_[0].positive], weights).cut(
+        threshold
+    )
 
 
 def _target_names(model: Any, frame: pl.DataFrame, given: Sequence[str]) -> list[str]:

@@ -22,6 +22,13 @@ Jobs = Annotated[
     int | None,
     Parameter(validator=validators.Number(gte=1), help="The most threads to use. It never changes a result."),
 ]
+Threshold = Annotated[
+    float | None,
+    Parameter(
+        validator=validators.Number(gte=0, lte=1),
+        help="Of two classes, answer the rare one (or else the second) from this probability up.",
+    ),
+]
 Reader = Annotated[
     ReadOptions, Parameter(name="*", group=Group("Reading the file", sort_key=2), show_default=False)
 ]
@@ -41,6 +48,10 @@ class ColumnChoices:
     """A column not to learn from."""
     role: Annotated[Sequence[str], Parameter(metavar="COLUMN=ROLE")] = ()
     """Use a column as a number, a category or a date, as in zip=category."""
+    time: Annotated[str | None, Parameter(metavar="COLUMN")] = None
+    """The column that tells each row's time. The scores then come from the latest period."""
+    group: Annotated[str | None, Parameter(metavar="COLUMN")] = None
+    """A column, such as a patient's id, whose rows are held out together."""
 
 
 NO_CHOICES = ColumnChoices()

@@ -4,12 +4,14 @@ from dataclasses import asdict
 from typing import Any
 
 from nervo.cli import flags
-from nervo.cli.lesson import Lesson
+from nervo.cli.lesson import Lesson, read_lesson
 from nervo.cli.rows import naming_lines
 from nervo.cli.terminal import say, say_json, say_notes, say_table
-from nervo.files import Reading, read_file
+from nervo.files import Reading
 from nervo.files.table import count
 from nervo.tables import Encoding
+from nervo.tables.frames import open_table
+from nervo.tables.structure import implied_roles
 
 EXAMPLE_WIDTH = 20
 
@@ -23,11 +25,10 @@ def inspect(
     reader: flags.Reader = flags.USUAL_READING,
 ) -> None:
     """Show how a file is read, and how nervo train would use each column given the same flags."""
-    reading = read_file(file, reader)
-    lesson = Lesson.of(reading, columns)
+    reading, lesson = read_lesson(file, reader, columns)
+    notes = [*lesson.reading.notes, *lesson.doubts()]
     schema, (height, width) = _schema(reading, lesson), reading.frame.shape
     if json:
-        notes = lesson.reading.notes
         say_json({"rows": height, "columns": width, "task": lesson.task, "schema": schema, "notes": notes})
         return
     say(f"{count(height, 'row')} and {count(width, 'column')}.", "bold")
@@ -45,7 +46,7 @@ def inspect(
         for position, entry in enumerate(schema, 1)
     ]
     say_table(lines, header=("", "column", "type", "gaps", "example", "role"), figures=(0, 3))
-    say_notes(lesson.reading.notes)
+    say_notes(notes)
 
 
 def _schema(reading: Reading, lesson: Lesson) -> list[dict[str, Any]]:
@@ -54,7 +55,9 @@ def _schema(reading: Reading, lesson: Lesson) -> list[dict[str, Any]]:
     if lesson.weights is not None:
         jobs[lesson.weights.name] = "weight"
     with naming_lines(lesson.reading):
-        columns = Encoding.learn(lesson.inputs, lesson.roles).columns
+        table = open_table(lesson.inputs)
+        roles = implied_roles(table, lesson.roles, lesson.time, lesson.group)
+        columns = Encoding.learn(table, roles, lesson.missing).columns
         entries = {column.name: asdict(column) for column in columns}
     for name, job in jobs.items():
         (column,) = Encoding.learn(reading.frame[[name]], {name: "ignored"}).columns

@@ -1,17 +1,20 @@
 """What a file and the column flags give a model to learn from. `inspect` shows it and `train` uses it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
 import polars as pl
 
 from nervo.cli import rows
 from nervo.cli.flags import ColumnChoices, Task
 from nervo.cli.tasks import infer_task
 from nervo.errors import DataError
-from nervo.files import Reading, find_column
+from nervo.files import Reading, ReadOptions, find_column, read_file
 from nervo.tables import ROLES
+from nervo.tables.missing import Missing, code_in_target, suspected_codes
 
+NO_CODES = "none"
 MOST_ARGUABLE_VALUES = 200
 OTHER_TASK = {"classification": "regression", "regression": "classification"}
 
@@ -25,15 +28,21 @@ class Lesson:
     roles: dict[str, str]
     task: Task | None  # None when there is no target
     reason: str  # for the task
+    time: str | None = None
+    group: str | None = None
+    missing: Missing = (
+        None  # the reader has dealt with declared codes, so this only stops the search for more
+    )
 
     @classmethod
     def of(cls, reading: Reading, choices: ColumnChoices) -> Self:
         names = rows.find_columns(reading.frame, choices.target)
         weight = None if choices.weight is None else find_column(reading.frame, choices.weight)
         roles = _roles(reading.frame, choices)
+        time, group = (x and find_column(reading.frame, x) for x in (choices.time, choices.group))
         answers = names if weight is None else [*names, weight]
         for name in answers:
-            if name in roles or answers.count(name) > 1:
+            if name in (*roles, time, group) or answers.count(name) > 1:
                 raise DataError(f"Column {name!r} is given two jobs. Name it in only one of the flags.")
         inputs = [name for name in reading.frame.columns if name not in answers]
         if not inputs:
@@ -46,7 +55,17 @@ class Lesson:
             task, reason = _task([reading.frame[name] for name in names], choices.task)
         targets = pl.DataFrame([_target(reading, name, task) for name in names])
         weights = None if weight is None else rows.weights(reading, weight)
-        return cls(reading, reading.frame[inputs], targets, weights, roles, task, reason)
+        return cls(reading, reading.frame[inputs], targets, weights, roles, task, reason, time, group)
+
+    def doubts(self) -> list[str]:
+        """Reasons not to train until the user has spoken."""
+        counted = self.targets if self.weights is None else self.targets.filter(self.weights > 0)
+        return [
+            f"{code_in_target(f'The target {column.name!r}', code, column.to_numpy())} If it is, pass "
+            f"--missing {code:.15g} to leave those rows out. If it is a real value, pass --missing {NO_CODES}."
+            for column in (counted if self.task == "regression" else ())
+            for code in suspected_codes(np.sort(column.to_numpy()), self.missing)
+        ]
 
     def describe_task(self) -> str:
         """The choice, and how to overrule it where that could make sense."""
@@ -58,6 +77,13 @@ class Lesson:
         if not (self.task and self.reason and arguable):
             return f"{self.task} of {names}"
         return f"{self.task} of {names}, since {self.reason}; --task {OTHER_TASK[self.task]} overrides"
+
+
+def read_lesson(file: str, options: ReadOptions, choices: ColumnChoices) -> tuple[Reading, Lesson]:
+    """The whole file, and what it teaches. `--missing none` says that every number not named is real."""
+    codes = [value for value in options.missing if value != NO_CODES]
+    reading = read_file(file, replace(options, missing=codes))
+    return reading, replace(Lesson.of(reading, choices), missing=() if NO_CODES in options.missing else None)
 
 
 def _roles(frame: pl.DataFrame, choices: ColumnChoices) -> dict[str, str]:

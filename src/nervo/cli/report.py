@@ -10,10 +10,13 @@ from nervo.files.table import count
 from nervo.tables import Column
 
 if TYPE_CHECKING:
+    from nervo.models.table.ranking import Cut
     from nervo.models.table.scores import Evaluation
 
 METRICS = {
     "auc": ("AUC", "higher"),
+    "average_precision": ("average precision", "higher"),
+    "lift": ("lift in the top tenth", "higher"),
     "log_loss": ("log loss", "lower"),
     "accuracy": ("accuracy", "higher"),
     "rmse": ("RMSE", "lower"),
@@ -41,7 +44,7 @@ def scores_json(evaluation: "Evaluation") -> dict[str, Any]:
     }
 
 
-def say_scores(evaluation: "Evaluation", noun: str) -> None:
+def say_scores(evaluation: "Evaluation", noun: str, where: str = "") -> None:
     """The verdict, then each score beside the baseline's. `noun` says what kind of row was scored."""
     scores, baseline = evaluation.scores, evaluation.baseline
     lead = next((name for name in scores if math.isfinite(scores[name])), next(iter(scores)))
@@ -49,7 +52,7 @@ def say_scores(evaluation: "Evaluation", noun: str) -> None:
     say(
         f"The model {verdict} the baseline{'' if evaluation.beats_baseline else ', allowing for chance'}: "
         f"{_metric(lead)[0]} {figure(lead, scores[lead])} against {figure(lead, baseline[lead])} "
-        f"on {count(evaluation.rows, noun)}.",
+        f"on {count(evaluation.rows, noun)}{where}.",
         "bold green" if evaluation.beats_baseline else "bold yellow",
     )
     lines = [
@@ -58,6 +61,13 @@ def say_scores(evaluation: "Evaluation", noun: str) -> None:
         for title, better in [_metric(name)]
     ]
     say_table(lines, header=("", "model", "baseline", ""), figures=(1, 2))
+
+
+def describe_cut(cut: "Cut", label: Any) -> str:
+    return (
+        f"{cut.threshold:.6g} for {label!r} flags {cut.flagged:.1%} of rows: "
+        f"precision {figure('', cut.precision)}, recall {figure('', cut.recall)}"
+    )
 
 
 def _metric(name: str) -> tuple[str, str]:

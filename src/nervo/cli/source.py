@@ -1,9 +1,11 @@
 """What a model remembers of its training file, as `model.source_`, and reading new files by it."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict, get_args
 
 import polars as pl
 
@@ -12,12 +14,16 @@ from nervo.cli.rows import naming_lines
 from nervo.errors import DataError, ModelFileError
 from nervo.files import Kind, Reading, ReadOptions, Style, read_file
 from nervo.files.labels import label_key
+from nervo.files.options import AS_WRITTEN
 from nervo.files.table import count
 from nervo.tables import Column
 from nervo.tables.values import as_label, plain
 
 if TYPE_CHECKING:
     from nervo.cli.lesson import Lesson
+
+
+CONVENTIONS = (".", ",", "dmy", "mdy", AS_WRITTEN)
 
 
 class Source(TypedDict):
@@ -50,7 +56,26 @@ def load_model(file: str) -> Any:
     if not hasattr(model, "source_"):
         columns = {column.name: _kind(column) for column in model.columns_ if model.encoding_.named}
         model.source_ = Source(targets=(), weight=None, columns=columns, style=None)
+    if not _is_source(model.source_, len(model.heads_)):
+        raise ModelFileError(f"{file} is damaged: its account of the training file makes no sense.")
     return model
+
+
+def _is_source(source: Any, targets: int) -> bool:
+    def texts(*values: Any) -> bool:
+        return all(isinstance(value, str) for value in values)
+
+    match source:
+        case {"targets": [*names], "weight": str() | None, "columns": dict(kinds), "style": style}:
+            known = all(kind in get_args(Kind) for kind in kinds.values())
+            if not (known and texts(*names, *kinds) and len(set(names)) == len(names) in (0, targets)):
+                return False
+        case _:
+            return False
+    match style:
+        case {"separator": str() | None, "missing": [*codes], "columns": dict(conventions)}:
+            return texts(*codes, *conventions) and all(x in CONVENTIONS for x in conventions.values())
+    return style is None
 
 
 def _kind(column: Column) -> Kind:
@@ -91,6 +116,16 @@ def with_inputs(model: Any, reading: Reading, others: Sequence[str] = ()) -> Rea
         if rows
     ]
     return replace(reading, frame=frame, notes=(*reading.notes, *notes))
+
+
+@contextmanager
+def changes_noted() -> Iterator[None]:
+    """The model need not warn of what `with_inputs` has counted."""
+    from nervo.models.table.changes import ChangedInputWarning
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ChangedInputWarning)
+        yield
 
 
 def _respelled(column: pl.Series, levels: Sequence[str]) -> pl.Series:

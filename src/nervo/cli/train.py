@@ -3,23 +3,23 @@
 import re
 import time
 import warnings
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import polars as pl
 from cyclopts import Parameter, validators
 
 import nervo
-from nervo.cli import flags, report
-from nervo.cli.lesson import Lesson
-from nervo.cli.paths import model_path
+from nervo.cli import flags, predictions
+from nervo.cli.lesson import Lesson, read_lesson
+from nervo.cli.paths import check_output, model_path
 from nervo.cli.rows import naming_lines
 from nervo.cli.source import remember
-from nervo.cli.terminal import INTERRUPTED, say, say_json, say_notes, say_table
+from nervo.cli.terminal import INTERRUPTED, tell
 from nervo.cli.watching import watching
-from nervo.errors import NervoError
-from nervo.files import read_file
-from nervo.files.table import count
+from nervo.errors import DataError, ModelFileError, NervoError
+from nervo.files import write_table
+from nervo.files.writing import writable_suffix
 
 
 def train(
@@ -29,8 +29,12 @@ def train(
     output: Annotated[str | None, Parameter(alias="-o", metavar="MODEL")] = None,
     effort: Literal["fast", "balanced", "best"] = "balanced",
     time_limit: Annotated[float | None, Parameter(validator=validators.Number(gt=0, lt=1e9))] = None,
+    split: Literal["auto", "random", "time"] = "auto",
+    oof: Annotated[str | None, Parameter(metavar="FILE")] = None,
     seed: Annotated[int, Parameter(validator=validators.Number(gte=0, lt=2**32))] = 0,
     jobs: flags.Jobs = None,
+    device: Literal["cpu", "gpu"] = "cpu",
+    resume: Annotated[bool, Parameter(negative=(), show_default=False)] = False,
     json: flags.Json = False,
     columns: flags.ColumnChoices = flags.NO_CHOICES,
     reader: flags.Reader = flags.USUAL_READING,
@@ -41,61 +45,90 @@ def train(
         output: Where to save the model. By default, data.csv gives data.nervo in the working directory.
         effort: How much time to trade for accuracy.
         time_limit: The most seconds to train for.
+        split: Score on random rows or on the latest period. By default, a column of dates means the latter.
+        oof: Write each row's prediction by networks that did not train on it, as .csv, .tsv or .parquet.
         seed: The same seed gives the same model.
+        device: Where to train. The model predicts anywhere.
+        resume: Go on from where the same command was stopped.
     """
     if not columns.target:
         raise NervoError("Name the column to predict with --target. nervo inspect FILE lists the columns.")
     path = model_path(output, file)
-    reading = read_file(file, reader)
-    lesson = Lesson.of(reading, columns)
+    (oof_path,) = _side_outputs({"--oof": oof}, file, path)
+    if oof_path:
+        writable_suffix(oof_path)
+    reading, lesson = read_lesson(file, reader, columns)
+    for doubt in lesson.doubts():
+        raise DataError(doubt)
 
     # Importing the estimators takes a second, which a mistyped flag should not wait for.
-    from nervo.models.table import notes as remarks
+    from nervo.cli.summary import Summary
 
-    kind = nervo.TableClassifier if lesson.task == "classification" else nervo.TableRegressor
-    model = kind(effort, time_limit=time_limit, roles=lesson.roles or None, random_state=seed, n_jobs=jobs)
+    model = (nervo.TableClassifier if lesson.task == "classification" else nervo.TableRegressor)(
+        effort,
+        time_limit=time_limit,
+        roles=lesson.roles or None,
+        missing=lesson.missing,
+        split=split,
+        time=lesson.time,
+        group=lesson.group,
+        random_state=seed,
+        n_jobs=jobs,
+        device=device,
+        checkpoint=_checkpoint(path, resume),
+    )
     started = time.monotonic()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", re.escape(remarks.INTERRUPTED))  # it is among the notes
-        _fit(model, lesson)
+    _fit(model, lesson)
     seconds, replaced = time.monotonic() - started, path.is_file()
     _save(model, path)
+    if oof_path:
+        write_table(_out_of_fold(model, lesson), oof_path)
 
-    interrupted = remarks.INTERRUPTED in model.notes_
-    notes = [*model.notes_, *lesson.reading.notes]
-    if json:
-        say_json(
-            {
-                "task": lesson.task,
-                "targets": lesson.targets.columns,
-                **report.scores_json(model.evaluation_),
-                "rows": lesson.inputs.height,
-                "rows_scored": model.evaluation_.rows,
-                "rows_without_target": reading.frame.height - lesson.inputs.height,
-                "schema": [asdict(column) for column in model.columns_],
-                "notes": notes,
-                "interrupted": interrupted,
-                "seconds": round(seconds, 3),
-                "model": str(path),
-            }
-        )
-    else:
-        report.say_scores(model.evaluation_, "held-out row")
-        _say_lesson(model, lesson)
-        say_notes([note for note in notes if note != remarks.NO_BETTER])  # that one was the verdict
-        say()
-        say(
-            f"Trained on {count(lesson.inputs.height, 'row')} in {seconds:.1f} s. "
-            f"Saved to {path}{', in place of the earlier model' if replaced else ''}."
-        )
-    return INTERRUPTED if interrupted else 0
+    summary = Summary(model, lesson, reading.frame.height, seconds, path, replaced, [])
+    summary.say_json() if json else summary.say()
+    return INTERRUPTED if summary.interrupted else 0
+
+
+def _side_outputs(given: dict[str, str | None], file: str, model: Path) -> list[Path | None]:
+    paths = [None if name is None else Path(name).expanduser() for name in given.values()]
+    taken = {model.resolve(), Path("-").resolve()}
+    for flag, path in zip(given, paths, strict=True):
+        if path:
+            if path.resolve() in taken:
+                raise NervoError(f"{flag} needs a file of its own, not {path}.")
+            taken.add(path.resolve())
+            check_output(path, {"input": file, "model": str(model)})
+    return paths
+
+
+def _checkpoint(model: Path, resume: bool) -> Path:
+    from nervo.models.table.checkpoint import Checkpoint
+
+    path = model.with_name(f"{model.name}.checkpoint")
+    if not path.exists():
+        if resume:
+            tell(f"Note: There is no checkpoint at {path}, so training starts afresh.")
+        return path
+    try:
+        is_checkpoint = isinstance(nervo.load(path), Checkpoint)
+    except ModelFileError:
+        is_checkpoint = False
+    if not is_checkpoint:
+        raise NervoError(f"{path} is not a checkpoint that nervo can open. Remove it, or name another -o.")
+    if not resume:
+        path.unlink()
+    return path
 
 
 def _fit(model: Any, lesson: Lesson) -> None:
+    from nervo.models.table import notes
+
     y = lesson.targets if lesson.targets.width > 1 else lesson.targets.to_series().to_numpy()
     weights = None if lesson.weights is None else lesson.weights.to_numpy()
     title = f"Training: {lesson.task} of {', '.join(lesson.targets.columns)}"
-    with naming_lines(lesson.reading), watching(title) as progress:
+    with naming_lines(lesson.reading), watching(title) as progress, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", re.escape(notes.INTERRUPTED))  # both are among the notes
+        warnings.simplefilter("ignore", notes.LeakWarning)
         model.fit(lesson.inputs, y, weights, progress=progress)
     model.source_ = remember(lesson)
 
@@ -107,7 +140,15 @@ def _save(model: Any, path: Path) -> None:
         raise NervoError(f"Cannot write {path}: {error.strerror}.") from None
 
 
-def _say_lesson(model: Any, lesson: Lesson) -> None:
-    weight = [] if lesson.weights is None else [("Weights", lesson.weights.name)]
-    override = ("", "To change these: --ignore COLUMN, or --role COLUMN=number|category|date")
-    say_table([("Task", lesson.describe_task()), *weight, *report.column_summary(model.columns_), override])
+def _out_of_fold(model: Any, lesson: Lesson) -> pl.DataFrame:
+    """Each row's place in the file, its answers and its predictions, which are gaps if it was never held out."""
+    if lesson.task == "regression":
+        made = pl.DataFrame(predictions.value_columns(model, model.oof_prediction_))
+    else:
+        made = pl.DataFrame(predictions.class_columns(model, model.oof_prediction_, model.threshold_))
+    made = made.select(pl.when(made[:, -1].is_not_nan()).then(pl.all()))
+    suffixes, places = predictions.suffixes(model), lesson.reading.places
+    answers = [
+        column.alias(f"actual{suffix}") for column, suffix in zip(lesson.targets, suffixes, strict=True)
+    ]
+    return pl.DataFrame([places.numbers.alias(places.unit), *answers, *made])

@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from nervo.backends import Array
 from nervo.errors import DataError
 from nervo.models.inspectable import Inspectable
-from nervo.models.table import notes, scores, splitting, structure
+from nervo.models.table import notes, scores, splitting
 from nervo.models.table.course import Course, Outcome
 from nervo.models.table.effort import EFFORTS, Plan, plan_for
 from nervo.models.table.ensemble import Ensemble, EnsembleTrainer
@@ -29,7 +29,7 @@ from nervo.models.table.novelty import SAMPLE, Territory
 from nervo.models.table.targets import checked_weights, refuse_codes, target_columns, without_codes
 from nervo.parts.checks import check_choice, check_count, check_range
 from nervo.storage import Saveable
-from nervo.tables import Change, Encoding
+from nervo.tables import Change, Encoding, structure
 from nervo.tables.cells import Cells
 from nervo.tables.frames import Table, open_table
 from nervo.tables.missing import checked_missing

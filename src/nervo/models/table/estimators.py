@@ -94,7 +94,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         return self._finished(self._outputs(X, warn_of_changes))
 
     def predict(self, X: Any, *, threshold: float | None = None) -> Array:
-        """The likeliest class or, given a threshold, `positive_class_` wherever its probability reaches it."""
+        """The likeliest class or, given a threshold, `positive_class_` wherever it is that likely."""
         probabilities = self.predict_proba(X)
         if threshold is not None:
             check_range("threshold", threshold, 0, 1, "[]")
@@ -124,7 +124,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
 
 
 class TableRegressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
-    """Predicts numbers from a raw table, with intervals. Its parameters are `TableClassifier`'s but for one."""
+    """Predicts numbers from a raw table, with intervals. See `TableClassifier` for the parameters."""
 
     def predict(self, X: Any) -> Array:
         return np.asarray(self._finished(self._outputs(X, warn_of_changes)))

@@ -34,8 +34,8 @@ def on_split(split: Split, rows: int, keys: Mapping[str, int]) -> list[str]:
     notes = []
     if split.kind == "time":
         notes.append(
-            f"The rows are ordered in time, so scores and intervals come from {split.description}, as predicted "
-            "from the rows before it. The model itself learned from every period."
+            f"The rows are ordered in time, so scores and intervals come from {split.description}, as "
+            "predicted from the rows before it. The model itself learned from every period."
         )
     if split.duplicates and split.kind in ("cv", "validation") and split.duplicates > MANY_COPIES * rows:
         notes.append(

@@ -19,7 +19,7 @@ ORDINARY_SHARE = 0.99
 MARGIN = 1.2
 LEAST_RADIUS = 0.2  # in standard deviations
 LEAST_VARIANCE = 1e-3
-RANGE_MARGIN = 0.05  # of a column's range
+LEAST_LEEWAY = 0.05
 ROWS_AT_ONCE = 16_384
 
 
@@ -31,11 +31,16 @@ class Territory:
     whitening: Array
     centres: Array
     radius: float
+    leeway: float  # the share of a number's range by which ordinary rows overstep it
 
     def __post_init__(self) -> None:
         width = min(self.ranges.shape[1], MOST_COLUMNS)
         shapes = len(self.ranges), self.whitening.shape, self.centres.shape[1:]
-        if shapes != (3, (width, width), (width,)) or not len(self.centres) or not self.radius > 0:
+        if (
+            shapes != (3, (width, width), (width,))
+            or not len(self.centres)
+            or not min(self.radius, self.leeway) > 0
+        ):
             raise ModelFileError("the description of the training data's extent is damaged")
 
     @classmethod
@@ -43,7 +48,9 @@ class Territory:
         """From the matrix's block of numbers, and the positions of some of its rows in random order."""
         chosen = numbers[sample]
         ends = unclipped(np.stack([numbers.min(axis=0), numbers.max(axis=0)]))
-        spread = np.maximum(unclipped(chosen).std(axis=0), LEAST_VARIANCE**0.5)
+        plain = unclipped(chosen)
+        spread = np.maximum(plain.std(axis=0), LEAST_VARIANCE**0.5)
+        oversteps = _outside(plain[1::2], plain[::2].min(axis=0), plain[::2].max(axis=0), spread)[0]
         placing, trying = chosen[::2, :MOST_COLUMNS], chosen[1::2, :MOST_COLUMNS]
         placing = placing[np.sort(np.unique(row_identities(placing), return_index=True)[1])].astype(float)
         centred = placing - placing.mean(axis=0)
@@ -51,8 +58,10 @@ class Territory:
         whitening = axes / np.sqrt(np.maximum(variances, LEAST_VARIANCE))
         centres = _centres(placing @ whitening)
         distances = np.sqrt(_squared_distances(trying @ whitening, centres).min(axis=1))
-        usual = np.quantile(distances, ORDINARY_SHARE, method="higher") if len(distances) else 0.0
-        return cls(np.vstack([ends, spread]), whitening, centres, max(MARGIN * float(usual), LEAST_RADIUS))
+        radius = max(MARGIN * _usual(distances), LEAST_RADIUS)
+        return cls(
+            np.vstack([ends, spread]), whitening, centres, radius, max(_usual(oversteps), LEAST_LEEWAY)
+        )
 
     def measure(self, matrix: Array) -> tuple[Array, Array]:
         """Each row's novelty, which passes 1 outside the territory, and its standard deviations beyond."""
@@ -63,14 +72,22 @@ class Territory:
             numbers = matrix[rows, : len(spread)]
             points = numbers[:, :MOST_COLUMNS] @ self.whitening
             distance = np.sqrt(_squared_distances(points, self.centres).min(axis=1))
-            plain = unclipped(numbers)
-            excess = np.maximum(np.maximum(least - plain, plain - most), 0)
-            margins = RANGE_MARGIN * np.maximum(most - least, spread)
-            novelty[rows] = np.maximum(distance / self.radius, (excess / margins).max(axis=1))
+            ranges, deviations = _outside(unclipped(numbers), least, most, spread)
+            novelty[rows] = np.maximum(distance / self.radius, ranges / self.leeway)
             # Of a step in many dimensions, only a part is along the one in which the target changes.
             jointly = (distance - self.radius) / np.sqrt(points.shape[1])
-            beyond[rows] = np.maximum(jointly, (excess / spread).max(axis=1))
+            beyond[rows] = np.maximum(jointly, deviations)
         return novelty, beyond
+
+
+def _usual(values: Array) -> float:
+    return float(np.quantile(values, ORDINARY_SHARE)) if len(values) else 0.0
+
+
+def _outside(numbers: Array, least: Array, most: Array, spread: Array) -> tuple[Array, Array]:
+    """How far each row's worst number is outside its range: in ranges, and in standard deviations."""
+    excess, width = np.maximum(least - numbers, numbers - most), np.maximum(most - least, spread)
+    return (excess / width).max(axis=1, initial=0), (excess / spread).max(axis=1, initial=0)
 
 
 def _squared_distances(points: Array, centres: Array) -> Array:

@@ -39,7 +39,7 @@ class Ranking:
 
     @property
     def pairs(self) -> tuple[float, float]:
-        """The pairs of a positive and a negative row in the right order (a tie is half), and all such pairs."""
+        """Of the pairs of a positive and a negative row, those in order (a tie is half), and all."""
         won = self.misses @ (np.cumsum(self.hits) - self.hits / 2)
         return float(won), float(self.hits.sum() * self.misses.sum())
 

@@ -34,7 +34,7 @@ def evaluate(
     units: Array | None = None,
     parts: Array | None = None,
 ) -> Evaluation:
-    """Rows of one of the `units` are one piece of evidence. Each of the `parts` has its own model's outputs."""
+    """Each of the `units` is one piece of evidence, and each of the `parts` had its own model."""
     scores, baseline = (
         _mean_scores(heads, encoded, each, weights, parts) for each in (outputs, np.zeros_like(outputs))
     )
@@ -100,7 +100,7 @@ def _auc(y: Array, probabilities: Array, weights: Array, parts: Array | None) ->
 
 
 def _area(positive: Array, score: Array, weights: Array, parts: Array | None) -> float:
-    """The chance that a positive row outscores a negative one of the same part, where there are such pairs."""
+    """The chance that a positive row outscores a negative one of the same part, if any part has both."""
     choices = [slice(None)] if parts is None else [parts == part for part in np.unique(parts)]
     won, pairs = np.sum([Ranking.of(positive[x], score[x], weights[x]).pairs for x in choices], axis=0)
     return float(won / pairs) if pairs else _area(positive, score, weights, None)

@@ -10,7 +10,7 @@ from nervo.errors import DataError
 from nervo.models.table.examples import Examples
 from nervo.models.table.folds import Fold, deal, given_folds, joined
 from nervo.models.table.heads import Classes
-from nervo.models.table.structure import Timeline
+from nervo.tables.structure import Timeline
 
 SPLITS = ("auto", "random", "time")
 LATEST_SHARE = 0.2

@@ -29,8 +29,8 @@ def _columns(y: Any, array: Array) -> Any:
 def _refuse_gaps(gaps: Array) -> None:
     if gaps.any():
         raise DataError(
-            f"The target has a gap (NaN) or infinity in {gaps.sum():,} of its rows, first in row {gaps.argmax()} "
-            "(counting from 0). Leave those rows out, or fill them in."
+            f"The target has a gap (NaN) or infinity in {gaps.sum():,} of its rows, first "
+            f"in row {gaps.argmax()} (counting from 0). Leave those rows out, or fill them in."
         )
 
 

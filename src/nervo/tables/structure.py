@@ -5,15 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from nervo.backends import Array
 from nervo.errors import DataError
-from nervo.tables import Column, Encoding
 from nervo.tables.cells import Cells
 from nervo.tables.content import content_type
-from nervo.tables.encoding import suggest
+from nervo.tables.encoding import Encoding, suggest
 from nervo.tables.frames import Table
-from nervo.tables.roles import REQUESTED, is_named_like_a_key, name_words
+from nervo.tables.roles import REQUESTED, Column, is_named_like_a_key, name_words
 from nervo.tables.values import as_label
 
 # Dates that describe the row's subject, and not when the row came to be.
@@ -35,7 +34,7 @@ MANY_LEVELS = 100
 @dataclass(frozen=True, eq=False)
 class Timeline:
     name: str | None  # None for the order of the rows
-    times: Array  # with −∞ for a gap
+    times: NDArray[Any]  # with −∞ for a gap
     dated: bool = False  # the times are seconds since 1970
 
     def spell(self, time: float) -> str:
@@ -102,13 +101,13 @@ def _holds_stamps(table: Table, column: Column) -> bool:
     return any(STAMPS[0] < least / unit and most / unit < STAMPS[1] for unit in (1, 1e3, 1e6, 1e9))
 
 
-def _is_sorted(times: Array) -> bool:
+def _is_sorted(times: NDArray[Any]) -> bool:
     """Nearly, and either way."""
     ups, downs = (times[1:] > times[:-1]).sum(), (times[1:] < times[:-1]).sum()
     return bool(min(ups, downs) <= 0.05 * (ups + downs))
 
 
-def group_numbers(cells: Cells) -> Array:
+def group_numbers(cells: Cells) -> NDArray[Any]:
     """A number for each row's group, counting from 0. A row with no label is a group of its own."""
     values, index = cells.distinct
     numbers: dict[str, int] = {"": -1}
@@ -118,7 +117,7 @@ def group_numbers(cells: Cells) -> Array:
     return np.asarray(groups)
 
 
-def entity_keys(table: Table, encoding: Encoding, originals: Array) -> dict[str, int]:
+def entity_keys(table: Table, encoding: Encoding, originals: NDArray[Any]) -> dict[str, int]:
     """The columns whose values seem to name entities with several rows each, and how many they name."""
     many = {each.name for each in encoding.categories if len(each.levels) >= MANY_LEVELS}
     distinct = originals[: table.n_rows] == np.arange(table.n_rows)
