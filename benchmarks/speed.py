@@ -1,6 +1,7 @@
 """Time `fit` on six shapes beside scikit-learn, PyTorch and JAX, each at its best thread count.
 
 A time is the best of several whole fits after a first one, so it leaves out importing and compiling.
+On a GPU it includes sending the rows there. Compiled PyTorch needs a C++ compiler.
 """
 
 import argparse
@@ -15,7 +16,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from trainers import NERVO, PEERS
+from trainers import NERVO, PEERS, peers_on
 
 # Widths, batch size, rows, epochs.
 SHAPES = {
@@ -38,7 +39,7 @@ def use_cores(count):
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:count])
 
 
-def measure(library, shape, threads):
+def measure(library, shape, threads, device):
     """Microseconds per step, and the share of the variance that the fit leaves."""
     from threadpoolctl import threadpool_limits
 
@@ -46,8 +47,9 @@ def measure(library, shape, threads):
     rng = np.random.default_rng(0)
     X = rng.standard_normal((rows, widths[0]), np.float32)
     y = np.tanh(X @ rng.standard_normal((widths[0], widths[-1]), np.float32) / widths[0] ** 0.5)
-    fit, seconds = (PEERS | NERVO)[library](widths, batch, epochs, threads, X, y), []
+    fit, seconds = (PEERS | NERVO)[library](widths, batch, epochs, threads, device, X, y), []
     with threadpool_limits(threads):
+        fit()
         time.sleep(0.3)  # until the BLAS threads that made the data stop spinning
         while len(seconds) < 2 or sum(seconds) < SECONDS_OF_REPEATS:
             started = time.perf_counter()
@@ -58,35 +60,37 @@ def measure(library, shape, threads):
     )
 
 
-def measure_all(shapes, cores):
+def measure_all(shapes, cores, device):
     results = {shape: {} for shape in shapes}
-    for library in PEERS | NERVO:
-        for threads in sorted({1, cores}):
+    for library in [*peers_on(device), *NERVO]:
+        for threads in sorted({1, cores}) if device == "cpu" else [cores]:
             print(f"{library}, {threads} thread(s)", file=sys.stderr)
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), use_cores, (threads,)) as fresh:
                 for shape in shapes:
-                    result = (*fresh.submit(measure, library, shape, threads).result(), threads)
+                    result = (*fresh.submit(measure, library, shape, threads, device).result(), threads)
                     results[shape][library] = min(result, results[shape].get(library, result))
     return results
 
 
-def report(results):
+def report(results, peers):
     """Print a Markdown table, and return whether nervo's losses are like its peers'."""
-    print("| Shape | " + " | ".join([*PEERS, *NERVO, *(f"{name} / fastest peer" for name in NERVO)]) + " |")
-    print("|---" * (1 + len(PEERS) + 2 * len(NERVO)) + "|")
+    print("| Shape | " + " | ".join([*peers, *NERVO, *(f"{name} / fastest peer" for name in NERVO)]) + " |")
+    print("|---" * (1 + len(peers) + 2 * len(NERVO)) + "|")
     ratios, alike = {name: [] for name in NERVO}, True
     for shape, own in results.items():
         cells = [f"{float(f'{micros:.3g}'):,g} ({loss:.3f})" for micros, loss, _ in own.values()]
-        usual_loss = statistics.median(own[peer][1] for peer in PEERS)
+        usual_loss = statistics.median(own[peer][1] for peer in peers)
         for name in NERVO:
-            ratios[name].append(min(own[peer][0] for peer in PEERS) / own[name][0])
+            ratios[name].append(min(own[peer][0] for peer in peers) / own[name][0])
             alike &= own[name][1] <= LOSS_FACTOR * usual_loss + LOSS_MARGIN
         print(
             f"| {shape} | " + " | ".join([*cells, *(f"{each[-1]:.2f}×" for each in ratios.values())]) + " |"
         )
     means = [f"**{math.exp(np.mean(np.log(each))):.2f}×**" for each in ratios.values()]
-    print("| geometric mean " + "| " * (len(PEERS) + len(NERVO) + 1) + " | ".join(means) + " |")
+    print("| geometric mean " + "| " * (len(peers) + len(NERVO) + 1) + " | ".join(means) + " |")
     print("\nMicroseconds per step, and in brackets the share of the variance left unexplained.")
+    beside_eager = (f"{x} {own['PyTorch'][0] / own['Network'][0]:.1f}×" for x, own in results.items())
+    print(f"Network / eager PyTorch: {', '.join(beside_eager)}.")
     return alike
 
 
@@ -95,10 +99,16 @@ if __name__ == "__main__":
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES))
+    parser.add_argument("--device", choices=["cpu", "gpu"], default="cpu")
     parser.add_argument("--json", type=Path, help="also write the results here")
     arguments = parser.parse_args()
-    measured = measure_all(arguments.shapes, joblib.cpu_count())
+    if arguments.device == "gpu":
+        import torch
+
+        if not torch.cuda.is_available():
+            parser.error("--device gpu needs a GPU, and builds of PyTorch and JAX for it")
+    measured = measure_all(arguments.shapes, joblib.cpu_count(), arguments.device)
     if arguments.json:
         arguments.json.write_text(json.dumps(measured, indent=1))
-    if not report(measured):
+    if not report(measured, peers_on(arguments.device)):
         sys.exit("nervo did not reach a loss like its peers', so these times do not compare.")

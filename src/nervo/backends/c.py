@@ -75,7 +75,7 @@ class _OneRow(Lowering):
 
 
 def function(name: str, graph: Graph, dtype: str) -> str:
-    """A static function that takes a pointer to each input, and then to each output. The graph has no state."""
+    """A static function of a pointer to each input, and then to each output. The graph has no state."""
     printer = _Printer(dtype)
     for kernel in _OneRow(graph, Target(dtype=dtype)).kernels:
         printer.kernel(kernel)

@@ -15,12 +15,18 @@ from nervo.export.patterns import any_of
 from nervo.export.spellings import spellings
 from nervo.export.tracing import Portable
 from nervo.graph import ROWS
+from nervo.graph.shapes import row_size
 from nervo.tables.categories import Category
 
 CHARACTERS_A_PATTERN = 8000  # RE2 refuses, or slows down on, a very long one
 
 
 def onnx_model(model: Portable) -> onnx.ModelProto:
+    weights = sum(row_size(node.shape) for node in model.graph.nodes if node.op == "constant")
+    if weights * np.dtype(model.dtype).itemsize > onnx.checker.MAXIMUM_PROTOBUF:
+        raise ExportError(
+            f"The model's {weights:,} weights are more than the 2 GiB of an ONNX file can hold."
+        )
     columns = model.columns
     # The user's names are kept as they are, so it is ours that give way.
     taken = columns.names if columns else ("x",)

@@ -80,7 +80,7 @@ def _predicted(network: Network) -> Tensor:
 
 
 def frozen(graph: Graph, state: Mapping[str, Array], dtype: str) -> Graph:
-    """The graph with its state filled in. Work on constants is done now, unless the result takes more room."""
+    """The graph with its state filled in. Work on constants is done now, unless the result is larger."""
     new: dict[Node, Node] = {}
     for old in graph.nodes:
         node = apply(old.op, [new[x] for x in old.inputs], *old.attributes)

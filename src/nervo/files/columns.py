@@ -12,6 +12,8 @@ from nervo.files.table import Places, Table, count, listing
 SAMPLE_CELLS = 20_000
 SAMPLE_ROWS = 300
 DATE_ORDERS = ("dmy", "mdy")
+FIRST_DAY, LAST_DAY = -719_162, 2_932_896  # of the years 1 and 9999, counted from 1970
+TICKS_A_DAY = {"day": 1, "ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,8 @@ class ColumnReader:
     def _from_typed(self, cells: pl.Series) -> pl.Series:
         """A column that the file has typed keeps its kind, unless the model expects another."""
         dtype = cells.dtype
+        if dtype in (pl.Date, pl.Datetime):
+            cells = self._within_calendar(cells)
         if dtype.is_numeric():
             integers = cells.cast(pl.Int64, strict=False) if dtype.is_integer() else None
             exact = integers is not None and integers.count() == cells.count()
@@ -100,6 +104,18 @@ class ColumnReader:
         elif dtype in (pl.Categorical, pl.Enum) and self.kind is None:
             return merge_spellings(trim(cells.cast(pl.String), self.options.missing), self.notes)
         return self._from_text(cells.cast(pl.String))
+
+    def _within_calendar(self, cells: pl.Series) -> pl.Series:
+        """Databases write 'infinity' as the largest date there is, which nothing else can work with."""
+        per_day = TICKS_A_DAY[getattr(cells.dtype, "time_unit", "day")]
+        rows = (~(cells.cast(pl.Int64) // per_day).is_between(FIRST_DAY, LAST_DAY)).arg_true()
+        if rows.is_empty():
+            return cells
+        self.notes.append(
+            f"In column {cells.name!r}, dates outside the years 1 to 9999 became gaps, "
+            f"on {self.places.name(rows)}."
+        )
+        return cells.clone().scatter(rows, None)
 
     def _from_text(self, written: pl.Series) -> pl.Series:
         if self.kind in (None, "number") and (plain := self._plain_numbers(written)) is not None:

@@ -6,9 +6,12 @@ import re
 import polars as pl
 
 from nervo.errors import DataError
+from nervo.files.isolation import isolated
 from nervo.files.limits import check_shape
 from nervo.files.options import Expected
 from nervo.files.table import Places, Table
+
+DAMAGED_PARQUET = "It is a Parquet file, but damaged or cut short"
 
 # How each format begins, after any blank lines and comments.
 PARQUET = b"PAR1"
@@ -20,12 +23,16 @@ LIBSVM = re.compile(
 
 
 def read_parquet(data: bytes) -> Table:
+    return isolated(DAMAGED_PARQUET, _parse_parquet, data)
+
+
+def _parse_parquet(data: bytes) -> Table:
     try:
         scan = pl.scan_parquet(io.BytesIO(data))
         check_shape(scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
         cells = scan.collect()
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise DataError(f"It is a Parquet file, but damaged or cut short ({error}).") from None
+    except (pl.exceptions.PolarsError, OSError) as error:
+        raise DataError(f"{DAMAGED_PARQUET} ({error}).") from None
     return Table(_flatten(cells), Places.consecutive(cells.height, "row"))
 
 

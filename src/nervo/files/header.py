@@ -14,7 +14,7 @@ from nervo.files.table import Grid, Places
 Row = list[str]
 
 TOP_ROWS = 100  # the rows that are looked at
-TOP_CELLS = 200_000
+TOP_CELLS = 100_000
 BLANK = " \t\n\xa0,;"  # a file saved again with another separator is padded with that separator
 # Anything of digits and signs: a number, an amount, a date or a time.
 FIGURE = re.compile(r"[-+−(]*[$€£¥₹]?\s*[-+−]?[.,]?\d[-+\d\s.,:/'eETZ]*[%$€£¥₹)]?|[-+]?(?i:inf|infinity)")

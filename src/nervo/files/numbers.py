@@ -15,6 +15,7 @@ WITH_POINT = rf"^[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:,\d\d)*(?:,\d{{3}})+)(?:\.\d*)?
 WITH_COMMA = rf"^[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:\.\d{{3}})+)(?:,\d+)?|,\d+){EXPONENT}$"
 SPACED = r"^[-+]?\d{1,3}(?:[ '’]\d{3})+(?:[.,]\d+)?$"
 FRACTION = r"[0-9][.,][0-9]"
+CODE = r"^(?:0[0-9]+|[0-9]{19,})$"
 LARGEST_EXACT = 2**53
 
 
@@ -48,7 +49,7 @@ def are_codes(cells: pl.Series) -> bool:
     """Whether the cells are digits that a number would not give back: 007, or a very long key."""
     if any(re.search(FRACTION, cell or "") for cell in cells.head(5).to_list()):
         return False
-    suspects = cells.filter(cells.str.contains(r"^(?:0[0-9]+|[0-9]{19,})$"))
+    suspects = cells.filter(cells.str.contains(CODE))
     if suspects.is_empty() or cells.str.contains(FRACTION).any():
         return False
     return suspects.str.starts_with("0").any() or suspects.cast(pl.Int64, strict=False).has_nulls()

@@ -17,6 +17,7 @@ from nervo.files.names import find_column, tidy_names
 from nervo.files.options import AS_WRITTEN, Expected, Kind, ReadOptions, Style
 from nervo.files.source import Source, decode, load, source_name
 from nervo.files.table import Places, Table
+from nervo.files.wide import plain_columns
 
 MAX_COLUMN_NOTES = 20
 ROWS_WORTH_THREADS = 10_000
@@ -86,6 +87,8 @@ def read_file(
         frame, conventions = _type_columns(table, options, model, style, used, notes)
     except DataError as error:
         raise DataError(f"Cannot read {source_name(source)}. {error}") from None
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise DataError(f"Cannot read {source_name(source)}. It holds damaged values ({error}).") from error
     style = Style(separator=table.separator, missing=tuple(options.missing), columns=conventions)
     return Reading(frame, table.cells, tuple(notes), table.places, style)
 
@@ -126,6 +129,7 @@ def _type_columns(
     verbatim = {find_column(table.cells, name) for name in options.text}
     verbatim |= {name for name, convention in style["columns"].items() if convention == AS_WRITTEN}
     verbatim |= set() if used is None else set(table.cells.columns).difference(used)
+    plain = {} if options.missing else plain_columns(table.cells, habits.point_is_plain)
 
     def read(cells: pl.Series) -> tuple[pl.Series, list[str], str | None]:
         if cells.name in verbatim and not (
@@ -133,7 +137,10 @@ def _type_columns(
         ):
             return cells.cast(pl.String).str.strip_chars(PADDING).replace("", None), [], AS_WRITTEN
         own = habits.recalling(style, cells.name, table.separator)
-        reader = ColumnReader(expected.kinds.get(cells.name), table, options, own)
+        kind = expected.kinds.get(cells.name)
+        if cells.name in plain and kind in (None, "number") and own.point_is_plain >= habits.point_is_plain:
+            return plain[cells.name], [], own.decimal
+        reader = ColumnReader(kind, table, options, own)
         return reader.read(cells), reader.notes, reader.convention
 
     threads = pl.thread_pool_size() if table.cells.height > ROWS_WORTH_THREADS else 1

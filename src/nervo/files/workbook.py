@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from nervo.errors import DataError
+from nervo.files.isolation import isolated
 from nervo.files.limits import check_bytes, check_shape, expansion_limit
 from nervo.files.options import ReadOptions
 from nervo.files.table import Grid, Places
@@ -19,8 +20,16 @@ DOMINANCE = 10  # a sheet with this many times the cells of any other is the tab
 
 
 def read_sheet(data: bytes, options: ReadOptions, notes: list[str]) -> Grid:
+    complaint = "It is a workbook that is damaged, or has a stray cell very far from its table"
+    grid, found = isolated(complaint, _parse_sheet, data, options)
+    notes += found
+    return grid
+
+
+def _parse_sheet(data: bytes, options: ReadOptions) -> tuple[Grid, list[str]]:
     import fastexcel
 
+    notes: list[str] = []
     try:
         if data.startswith(ZIP):
             size = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist())
@@ -42,7 +51,7 @@ def read_sheet(data: bytes, options: ReadOptions, notes: list[str]) -> Grid:
     cells = pl.DataFrame([_with_every_digit(*pair) for pair in zip(text, numbers, strict=True)])[skipped:]
     if cells.is_empty():
         raise DataError(f"Sheet {name!r} is empty.")
-    return Grid.rectangular(cells, Places.consecutive(cells.height, "row", skipped + 1))
+    return Grid.rectangular(cells, Places.consecutive(cells.height, "row", skipped + 1)), notes
 
 
 def _with_every_digit(text: pl.Series, numbers: pl.Series) -> pl.Series:

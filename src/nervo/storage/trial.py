@@ -4,43 +4,49 @@ Its networks are traced but never compiled or run, so the trial is quick whateve
 """
 
 import copy
-import math
+import warnings
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
 from nervo.backends.blank import rehearsal
+from nervo.graph import Shape
 from nervo.graph.limits import check_graph
 from nervo.graph.shapes import row_size
 from nervo.network import Signature, graphs
 
 LONGEST_BLANK_ROW = 2**20
-_METHODS = ("predict", "predict_proba", "decision_function")
+_TARGET_TYPES = ("classes", "multilabel", "sparse multilabel")
+_METHODS = ("predict", "predict_proba", "decision_function", "transform")
 
 
 def try_out(model: Any) -> None:
     """Raise an error, of any kind, unless the model is whole."""
-    # NumPy's warnings about made-up values mean nothing here.
-    with rehearsal(), np.errstate(all="ignore"):
-        if hasattr(type(model), "predict") or hasattr(type(model), "transform"):
+    if hasattr(type(model), "predict") or hasattr(type(model), "transform"):
+        with rehearsal(), warnings.catch_warnings(action="ignore"):  # of a made-up row, they mean nothing
             _try(copy.deepcopy(model))
 
 
-def _try(model: Any) -> None:
+def _try(model: Any) -> Any:
+    """The blank row that the model took, if there was one to try."""
     if hasattr(type(model), "build"):
-        _try_network(model)
-    else:
-        model.get_params()
-        if not any(name.endswith("_") for name in vars(model)):  # it was saved before it was fitted
-            return
-        if hasattr(type(model), "columns_"):
-            _try_table_model(model)
-        elif hasattr(model, "transform"):
-            _try(model.model_)
-            _require(model.layer is None or isinstance(model.layer, int), "the layer is not a number")
-        else:
-            _try_array_model(model)
+        return None if model.input_shape is None else _try_network(model)[1]
+    model.get_params()
+    if not any(name.endswith("_") for name in vars(model)):  # it was saved before it was fitted
+        return None
+    if hasattr(type(model), "columns_"):
+        row = _table_row(model)
+    elif hasattr(type(model), "predict"):
+        row = _array_row(model)
+    else:  # `HiddenFeatures`
+        _require(
+            getattr(model.model_, "input_shape", None) or model.model_.n_features_in_, "it is not fitted"
+        )
+        row = _try(model.model_)
+    for method in _METHODS:
+        if row is not None and hasattr(model, method):
+            getattr(model, method)(row)
+    return row
 
 
 def _require(condition: object, complaint: str) -> None:
@@ -48,53 +54,45 @@ def _require(condition: object, complaint: str) -> None:
         raise ValueError(complaint)
 
 
-def _try_network(network: Any) -> tuple[Any, ...] | None:
-    """The shape of a row of its predictions, if it has weights."""
-    if network.input_shape is None:
-        return None
+def _try_network(network: Any) -> tuple[Shape, Any]:
+    """The shape of a row of its predictions, and a blank row unless that would be very long."""
     _require(network.weights.dtype == network.runtime.dtype, "the weights are not of the network's dtype")
     graph = graphs.predict(network.blueprint, Signature(network.input_shape)).graph
     check_graph(graph)
-    shape = graph.outputs[0][1].shape[1:]
-    if max(math.prod(network.input_shape), row_size(shape)) <= LONGEST_BLANK_ROW:
-        network.predict(np.zeros((1, *network.input_shape)))
-    return shape
+    shape, row = graph.outputs[0][1].shape[1:], None
+    if max(row_size(network.input_shape), row_size(shape)) <= LONGEST_BLANK_ROW:
+        network.predict(row := np.zeros((1, *network.input_shape)))
+    return shape, row
 
 
-def _try_array_model(model: Any) -> None:
-    """An MLP estimator or a perceptron."""
-    columns = model.n_features_in_
-    names = vars(model).pop("feature_names_in_", None)  # a blank row has none, which would be warned of
-    _require(
-        type(columns) is int and (names is None or names.shape == (columns,)), "the columns do not match"
-    )
+def _array_row(model: Any) -> Any:
+    """For an MLP estimator or a perceptron. Weights that were set by hand may come with few other fields."""
     if hasattr(type(model), "network_"):
-        (outputs,) = _try_network(model.network_) or ()
-        _require(outputs <= len(model.intercepts_[-1]), "the last layer is not a dense one")
+        (shape, row), (columns,) = _try_network(model.network_), model.network_.input_shape
+        outputs = len(model.intercepts_[-1])
+        _require(shape == (outputs,), "the last layer does not match the outputs")
         _require(0 < getattr(model, "n_outputs_", outputs) <= outputs, "the outputs do not match")
-        row = np.zeros((1, columns)) if columns <= LONGEST_BLANK_ROW else scipy.sparse.csr_array((1, columns))
     else:
-        (outputs,) = model.intercept_.shape
-        _require(model.coef_.shape == (outputs, columns), "the weights do not match the columns")
+        outputs, columns = model.coef_.shape
+        _require(model.intercept_.shape == (outputs,), "the weights do not match the intercepts")
         row = np.zeros((1, columns))
-    if hasattr(model, "decision_function") or hasattr(model, "predict_proba"):
-        (classes,) = model.classes_.shape
+    names = getattr(model, "feature_names_in_", None)
+    _require(
+        getattr(model, "n_features_in_", columns) == columns and (names is None or len(names) == columns),
+        "the weights do not match the columns",
+    )
+    if hasattr(model, "predict_proba") or hasattr(model, "decision_function"):
+        (classes,) = np.shape(model.classes_)
+        _require(getattr(model, "target_type_", "classes") in _TARGET_TYPES, "the kind of target is unknown")
         _require(classes == outputs or (classes, outputs) == (2, 1), "the classes do not match the outputs")
-    _predict(model, row)
+    return row
 
 
-def _try_table_model(model: Any) -> None:
+def _table_row(model: Any) -> Any:
     width = sum(head.width for head in model.heads_)
     _require(model.networks_ and width, "it has no networks, or no targets")
     for network in model.networks_:
-        _require(_try_network(network) == (width,), "a network does not match the targets")
-    row = np.full((1, len(model.columns_)), None)
-    _predict(model, row)
+        _require(_try_network(network)[0] == (width,), "a network does not match the targets")
     _require(model.scores_.keys() >= model.baseline_scores_.keys(), "the scores do not match the baseline's")
     _require(all(isinstance(note, str) for note in model.notes_), "the notes are not text")
-
-
-def _predict(model: Any, row: Any) -> None:
-    for method in _METHODS:
-        if hasattr(model, method):
-            getattr(model, method)(row)
+    return np.full((1, len(model.columns_)), None)
