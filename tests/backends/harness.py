@@ -2,7 +2,7 @@
 
 import ctypes
 import mmap
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -76,11 +76,11 @@ class Case:
         state = {name: array.astype(_widened(array, program.target)) for name, array in self.states.items()}
         return program.bind(state).run(self.data, batches, threads) | state
 
-    def check(self, batches=None, threads=1):
+    def check(self, batches=None, threads=1, guarded=True):
         """The compiled code gives what the reference gives."""
         batches = batches or self.batches()
         expected = self.run(self.program(backend="numpy"), batches)
-        with guard_pages():
+        with guard_pages() if guarded else nullcontext():
             actual = self.run(self.program(), batches, threads)
         tolerance = 2e-3 if self.target.dtype == "float32" else 1e-9
         assert actual.keys() == expected.keys()
@@ -115,8 +115,35 @@ def eager_threads():
             patch.setattr(module, "WORTH_SHARING", 0)
         for name in ("CYCLES_PER_THREAD_AND_BATCH", "CYCLES_PER_THREAD_AND_CALL"):
             patch.setattr(machine, name, 1e-9)
-        patch.setattr(machine, "compiler_digest", lambda: "with eager threads")
+        digest = machine.compiler_digest()
+        patch.setattr(machine, "compiler_digest", lambda: f"{digest} with eager threads")
         yield
+
+
+@contextmanager
+def small_caches():
+    """Treat even the smallest tensors as too large for the caches."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in {"CACHE_BYTES": 0, "PANEL_BYTES": 8192, "PANEL_READS": 1}.items():
+            patch.setattr(schedule, name, value)
+        digest = machine.compiler_digest()
+        patch.setattr(machine, "compiler_digest", lambda: f"{digest} with small caches")
+        yield
+
+
+def memory_at(start, size):
+    return np.frombuffer((ctypes.c_char * size).from_address(int(start)), np.uint8)
+
+
+def _size_of(buffer, target):
+    return buffer.layout.size * target.dtype_of(buffer.kind).itemsize
+
+
+def buffer_bytes(bound, arrays):
+    """The size of each state, input and output in a call, by its place in the table."""
+    outside = enumerate(bound.program.module.outside, len(driver.ARGUMENTS))
+    sizes = {slot: _size_of(buffer, bound.program.target) for slot, buffer in outside}
+    return sizes | {slot: array.nbytes for (slot, _), array in zip(bound._slots, arrays, strict=True)}
 
 
 def _forbid(start):
@@ -143,37 +170,30 @@ def _guarded(source):
 def guard_pages():
     """End every buffer at a forbidden page, so that an access past its end stops the process."""
 
-    def size_of(buffer, target):
-        return buffer.layout.size * target.dtype_of(buffer.kind).itemsize
-
     def pack(buffers, target):
         offsets, size = {}, 0
         for buffer in buffers:
-            size += round_up(size_of(buffer, target), PAGE) + PAGE
-            offsets[buffer] = size - PAGE - size_of(buffer, target)
+            size += round_up(_size_of(buffer, target), PAGE) + PAGE
+            offsets[buffer] = size - PAGE - _size_of(buffer, target)
         return offsets, size + PAGE
-
-    def view(start, size):
-        return np.frombuffer((ctypes.c_char * size).from_address(start), np.uint8)
 
     def call(self, threads, arrays):
         module, target, table = self.program.module, self.program.target, self._table
         saved, slot = list(table), driver.ARGUMENTS.index("workspace")
-        workspace, constants = _pages(module.workspace_bytes), view(table[slot], module.workspace_bytes)
+        workspace, constants = _pages(module.workspace_bytes), memory_at(table[slot], module.workspace_bytes)
         for buffer, offset in module.offsets.items():
-            end = offset + size_of(buffer, target)
+            end = offset + _size_of(buffer, target)
             if buffer.role == "constant":
                 workspace[offset:end] = constants[offset:end]
             _forbid(address(workspace) + end)
         table[slot] = address(workspace)
-        sizes = {slot: size_of(x, target) for slot, x in enumerate(module.outside, len(driver.ARGUMENTS))}
-        sizes |= {slot: array.nbytes for (slot, _), array in zip(self._slots, arrays, strict=True)}
-        copies = {slot: _guarded(view(saved[slot], size)) for slot, size in sizes.items() if size}
+        sizes = buffer_bytes(self, arrays)
+        copies = {slot: _guarded(memory_at(saved[slot], size)) for slot, size in sizes.items() if size}
         for slot, copy in copies.items():
             table[slot] = address(copy)
         plain_call(self, threads, arrays)
         for slot, copy in copies.items():
-            view(saved[slot], copy.size)[:] = copy
+            memory_at(saved[slot], copy.size)[:] = copy
         table[:] = saved
 
     plain_call = machine.CompiledMachine._call

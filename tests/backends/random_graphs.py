@@ -5,7 +5,7 @@ from contextlib import nullcontext
 
 import numpy as np
 import scipy.special
-from backends.harness import Case, eager_threads
+from backends.harness import Case, eager_threads, small_caches
 
 from nervo.backends import Target
 from nervo.errors import ShapeError
@@ -209,7 +209,10 @@ def check_random_graph(random):
         grower.grow()
     grower.finish()
     threads = random.choice([1, 1, 2, 3])
-    with eager_threads() if threads > 1 else nullcontext():
+    with (
+        eager_threads() if threads > 1 else nullcontext(),
+        small_caches() if random.random() < 0.3 else nullcontext(),
+    ):
         case.check(
             case.batches(random.choice([target.capacity, random.randint(1, target.capacity)])), threads
         )

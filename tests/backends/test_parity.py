@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 import scipy.sparse
-from backends.harness import DATA_ROWS, Case, eager_threads
+from backends.harness import DATA_ROWS, Case, eager_threads, small_caches
 from backends.networks import NETWORKS, trained
 from backends.random_graphs import check_random_graph
 from hypothesis import given, settings
@@ -39,6 +39,13 @@ def test_random_graphs(seed):
 @pytest.mark.parametrize("network", NETWORKS)
 def test_training_steps(network, target):
     with eager_threads():
+        trained(network, target).check(threads=2)
+
+
+@pytest.mark.parametrize("target", [TARGETS[2], TARGETS[3], TARGETS[6]])
+@pytest.mark.parametrize("network", NETWORKS)
+def test_training_steps_on_tensors_that_outgrow_the_caches(network, target):
+    with eager_threads(), small_caches():
         trained(network, target).check(threads=2)
 
 

@@ -1,12 +1,13 @@
 """Write the code for expressions and stores at one point of a loop nest."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from nervo.backends.cpu import maths
 from nervo.backends.cpu.ir import Function, Type, Value
 from nervo.backends.cpu.loops import Axis, Buffer, Element, Expr, Index, Store, walk
 from nervo.graph import Kind
+from nervo.graph.node import inputs_first
 
 
 @dataclass(frozen=True)
@@ -48,13 +49,22 @@ class Point:
             mask = self.frame.code.vector(range(width), "i32") < remaining.convert("trunc", "i32")
         return replace(self.at(lane, position, offset), lane=lane, width=width, mask=mask)
 
-    def evaluate(self, roots: Iterable[Expr], reduced: Value | None = None) -> dict[Expr, Value]:
+    def hoist(self, roots: Iterable[Expr]) -> None:
+        """Evaluate all that is known by now, so that the loops inside find it ready."""
+        ready: set[Expr] = set()
+        for x in (expressions := walk(roots, into_reductions=False)):
+            if not x.is_reduction and x.axes <= self.positions.keys() and ready.issuperset(x.operands):
+                ready.add(x)
+        self.evaluate(x for x in expressions if x in ready)
+
+    def evaluate(self, roots: Iterable[Expr], known: Mapping[Expr, Value] = {}) -> dict[Expr, Value]:
         """The value of every expression under `roots`: a scalar, unless it varies along the lanes."""
-        frame = self.frame
-        values: dict[Expr, Value] = {}
-        for x in walk(roots, into_reductions=False):
+        frame, values = self.frame, dict(known)
+        for x in inputs_first(roots, lambda x: () if x in known else x.operands):
+            if x in known:
+                continue
             element = frame.element_type(x.kind)
-            operands = [values[operand] for operand in x.operands if not x.is_reduction]
+            operands = [values[operand] for operand in x.operands]
             match x.op:
                 case "constant":
                     values[x] = frame.code.constant(x.detail, Type(element))
@@ -67,9 +77,6 @@ class Point:
                     values[x] = self._load(x.detail, values)
                 case "cast":
                     values[x] = maths.cast(operands[0], element)
-                case "sum" | "max":
-                    assert reduced is not None
-                    values[x] = reduced
                 case _:
                     width = max(operand.type.width for operand in operands)
                     values[x] = maths.OPERATIONS[x.op](*(operand.spread(width) for operand in operands))
@@ -84,6 +91,13 @@ class Point:
             self.frame.code.store(
                 pointer, value.convert("zext", "i8") if value.type.element == "i1" else value, mask
             )
+
+    def prefetch(self, element: Element) -> None:
+        pointer, _ = self._address(element, self.evaluate(element.flat.loaded), writing=False)
+        for_reading, into_second_cache, as_data = (
+            self.frame.code.constant(n, Type("i32")) for n in (0, 2, 1)
+        )
+        self.frame.code.call_void("llvm.prefetch.p0", pointer, for_reading, into_second_cache, as_data)
 
     def _load(self, element: Element, values: dict[Expr, Value]) -> Value:
         width = self.width if self.lane in element.flat.axes else 1
@@ -119,10 +133,4 @@ class Point:
         if element.flat.stride(self.lane) != 1:
             every_lane = self.frame.code.constant(1, Type("i1", self.width))
             return pointer.offset(memory, lanes), self.mask or every_lane
-        layout = element.buffer.layout
-        runs_into_padding = (
-            layout.lane is not None
-            and element.indices[layout.lane] == Index.of(self.lane)
-            and (not writing or layout.shape[layout.lane] == self.lane.extent)
-        )
-        return pointer, None if runs_into_padding else self.mask
+        return pointer, None if element.runs_into_padding(self.lane, writing) else self.mask

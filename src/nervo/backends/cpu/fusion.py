@@ -5,6 +5,7 @@ operand, so a bias, an activation or an optimiser's update is applied before the
 Views, and element-wise work that has no such group, are recomputed wherever they are read.
 """
 
+import math
 from dataclasses import dataclass, field
 
 from nervo.graph import Node, Shape
@@ -14,6 +15,8 @@ from nervo.graph.shapes import split_axes
 
 FREE = ("constant", "state", "rows", "iota", "sparse_input")
 DEEPEST_RECOMPUTATION = 48
+QUICK = ("add", "subtract", "multiply", "negative")
+MOST_STEPS_REDONE = 3
 
 
 def is_view(node: Node) -> bool:
@@ -119,8 +122,24 @@ def fuse(nodes: list[Node]) -> list[Group]:
             if is_elementwise(node) and not node.shape and not needs:
                 scalars = home[node]
 
+    _spare_stores(nodes, home, reread)
     number = {group: position for position, group in enumerate(groups)}
     return inputs_first(groups, lambda group: sorted(group.needs, key=number.__getitem__))
+
+
+def _spare_stores(nodes: list[Node], home: dict[Node, Group], reread: set[Node]) -> None:
+    """Take out of its group whatever follows in a few quick steps from tensors that are stored anyway."""
+    stored = {x for node in nodes for x in node.inputs if x in home and home.get(node) is not home[x]}
+    steps: dict[Node, float] = {}  # to get a value again, from outside its group
+    for node in nodes:
+        steps[node] = (node.op in QUICK) + sum(steps[x] for x in set(node.inputs))
+        if node.op not in (*QUICK, *FREE) and not is_view(node):
+            steps[node] = math.inf
+        if node in home:
+            if steps[node] <= MOST_STEPS_REDONE and node not in reread and node is not home[node].nodes[0]:
+                home[node].nodes.remove(node)
+            else:
+                steps[node] = 0 if node in stored else math.inf
 
 
 def _only_masks(node: Node, grouped: list[Node]) -> bool:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 _SUFFIX = {"float": "f32", "double": "f64", "ptr": "p0"}
+_NEUTRAL = {"add": "0", "mul": "1"}
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Type:
 
     @property
     def bits(self) -> int:
-        return int(_SUFFIX.get(self.element, self.element)[1:])
+        return 64 if self.element == "ptr" else int(_SUFFIX.get(self.element, self.element)[1:])
 
     @property
     def suffix(self) -> str:
@@ -60,6 +61,8 @@ class Value:
 
     def binary(self, float_op: str, integer_op: str, other: "Operand") -> "Value":
         a, b = self._with(other)
+        if not a.type.is_float and (neutral := _NEUTRAL.get(integer_op)) in (a.name, b.name):
+            return b if a.name == neutral else a
         return self.code.emit(f"{float_op if a.type.is_float else integer_op} {a}, {b.name}", a.type)
 
     def compare(self, float_test: str, integer_test: str, other: "Operand") -> "Value":
@@ -261,14 +264,17 @@ class Function:
         self._scopes.pop()
 
     @contextmanager
-    def loop(self, start: Value | int, stop: Value | int) -> Iterator[Value]:
+    def loop(self, start: Value | int, stop: Value | int, hot: bool = False) -> Iterator[Value]:
+        """The values of a `hot` loop come first when registers are handed out."""
         if isinstance(start, int) and stop == start + 1:
             with self._scope():
                 yield self.index(start)
             return
         label = f"loop{next(self._numbers)}"
         start, stop, counter = self.index(start), self.index(stop), Value(self, f"%{label}.i", INDEX)
-        self.do(f"br {start < stop}, label %{label}, label %{label}.end")
+        odds = f'!{{!"branch_weights", i32 {10_000 if hot else 8}, i32 1}}'
+        onward = f"label %{label}, label %{label}.end, !prof {odds}"
+        self.do(f"br {start < stop}, {onward}")
         before = self._block
         self._enter(label)
         self.do(f"{counter.name} = phi i64 [{start.name}, %{before}], [%{label}.j, %{label}.next]")
@@ -277,7 +283,7 @@ class Function:
             self.do(f"br label %{label}.next")
             self._enter(f"{label}.next")
             self.do(f"%{label}.j = add nsw {counter}, 1")
-            self.do(f"br {Value(self, f'%{label}.j', INDEX) < stop}, label %{label}, label %{label}.end")
+            self.do(f"br {Value(self, f'%{label}.j', INDEX) < stop}, {onward}")
         self._enter(f"{label}.end")
 
     @contextmanager
@@ -326,4 +332,4 @@ class Variable:
 
 
 def _alignment(type: Type) -> int:
-    return 8 if type.element == "ptr" else max(type.bits // 8, 1)
+    return max(type.bits // 8, 1)

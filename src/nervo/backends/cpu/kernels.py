@@ -4,10 +4,11 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 
 from nervo.backends.cpu import maths
 from nervo.backends.cpu.expressions import Frame, Point
-from nervo.backends.cpu.ir import Type, Value
+from nervo.backends.cpu.ir import POINTER, Type, Value
 from nervo.backends.cpu.loops import Axis, Expr, Kernel, Transposition
 from nervo.backends.cpu.schedule import Schedule
 
@@ -25,61 +26,141 @@ def _divided_up(count: Value | int, size: int) -> Value | int:
 class LoopNest:
     def __init__(self, kernel: Kernel, schedule: Schedule, frame: Frame) -> None:
         self.kernel, self.schedule, self.frame, self.code = kernel, schedule, frame, frame.code
+        self._overlaps = self._last_vector_overlaps()
 
     def write(self, origin: Point) -> None:
         kernel = self.kernel
         untiled = [axis for axis in kernel.axes if axis not in self.schedule.tile]
-        with self._loops(origin, untiled) as point:
+        with self._loops(origin, untiled, hoisted=[] if kernel.reduction else kernel.roots) as point:
             if kernel.reduction:
-                self._tiles(point, kernel.reduction)
+                with self._tiles(point, kernel.reduction) as (firsts, panel):
+                    self._tile(point, firsts, panel, kernel.reduction)
             else:
                 point.store(kernel.stores, point.evaluate(kernel.roots))
 
-    def _tiles(self, point: Point, reduction: Expr) -> None:
-        """Sum a tile in registers, park it on the stack, and finish it in a loop, to keep the code short."""
-        code, tile = self.code, self.schedule.tile
-        lanes_are_summed = self.schedule.lane in reduction.detail
-        result = Type(self.frame.float_type, 1 if lanes_are_summed else self.schedule.width)
-        parked = code.allocate(result, math.prod(tile.values()))
+    def _last_vector_overlaps(self) -> bool:
+        """Masks are slow, so where work may be done twice, the last vector moves back instead."""
+        kernel, lane, pointers = self.kernel, self.schedule.lane, self.frame.pointers
+        if kernel.reduction or not lane or lane.rows or lane.extent < self.schedule.width:
+            return False
+        in_place = {pointers[x].name for x in kernel.reads} & {pointers[x].name for x in kernel.writes}
+        if in_place or any(store.adds for store in kernel.stores):
+            return False
+        accesses = [(x, False) for x in kernel.loads] + [(store.element, True) for store in kernel.stores]
+        return any(lane in x.flat.axes and not x.runs_into_padding(lane, writing) for x, writing in accesses)
+
+    @contextmanager
+    def _tiles(self, point: Point, reduction: Expr) -> Iterator[tuple[dict[Axis, Value], Value | None]]:
+        """Loop over the tiles, giving each one's first steps and its part of the panel, if there is one."""
+        code, tile, panel = self.code, self.schedule.tile, self.schedule.panel
         with ExitStack() as loops:
-            first, corner = {}, {}
-            for axis, size in tile.items():
-                first[axis] = loops.enter_context(code.loop(*self._range(axis, size))) * size
-                # The last tile moves back to overlap its neighbour, so that one loop serves any length.
-                steps = self.schedule.steps(axis)
-                corner[axis] = first[axis].at_most(steps - size) if steps % size else first[axis]
+            if panel is None:
+                numbers = {x: loops.enter_context(code.loop(*self._range(x, tile[x]))) for x in tile}
+                yield {axis: number * tile[axis] for axis, number in numbers.items()}, None
+                return
+            (lane, across), (other, down) = tile.items()
+            vector, each = self._vector, across * math.prod(axis.extent for axis in reduction.detail)
+            memory = code.allocate(vector, panel.tiles * each)
+            start, stop = map(code.index, self._range(lane, across))
+            begin = (
+                start
+                + loops.enter_context(code.loop(0, _divided_up(stop - start, panel.tiles))) * panel.tiles
+            )
+            count = (stop - begin).at_most(panel.tiles)
 
-            for number, total in enumerate(self._totals(point, corner, reduction)):
-                total = self._across_lanes(total, reduction) if lanes_are_summed else total
-                code.store(parked.offset(str(result), number), total)
+            with self._walk(point, reduction, memory, across) as (inner, row), code.loop(0, count) as number:
+                corner = self._corner(lane, (begin + number) * across)
+                for shift in range(across):
+                    value = self._enter(inner, lane, corner, shift).evaluate([panel.factor])[panel.factor]
+                    code.store(row.offset(str(vector), number * each + shift), value)
 
-            slot = code.index(0)
-            for axis, size in reversed(tile.items()):
-                count = self._steps(axis)
-                if isinstance(count, int) and count % size == 0:
-                    within = loops.enter_context(code.loop(0, size))
-                    step = first[axis] + within
-                else:
-                    step = loops.enter_context(code.loop(first[axis], (first[axis] + size).at_most(count)))
-                    within = step - corner[axis]
-                point, slot = self._enter(point, axis, step), slot * size + within
+            first = loops.enter_context(code.loop(*self._range(other, down))) * down
+            number = loops.enter_context(code.loop(0, count))
+            yield {lane: (begin + number) * across, other: first}, memory.offset(str(vector), number * each)
+
+    @contextmanager
+    def _walk(
+        self, point: Point, reduction: Expr, panel: Value | None, across: int
+    ) -> Iterator[tuple[Point, Value]]:
+        """Loop over the terms of a sum, and over the rows of a panel with them."""
+        cursor = self.code.variable(panel or Value(self.code, "null", POINTER))
+        with self._loops(point, reduction.detail, hot=True) as inner:
+            row = cursor.get()
+            cursor.set(row.offset(str(self._vector), across))
+            yield inner, row
+
+    @property
+    def _vector(self) -> Type:
+        return Type(self.frame.float_type, self.schedule.width)
+
+    def _corner(self, axis: Axis, first: Value) -> Value:
+        """The last tile moves back to overlap its neighbour, so that one loop serves any length."""
+        steps, size = self.schedule.steps(axis), self.schedule.tile[axis]
+        return first.at_most(steps - size) if steps % size else first
+
+    def _tile(self, point: Point, firsts: dict[Axis, Value], panel: Value | None, reduction: Expr) -> None:
+        """Sum a tile in registers, park it on the stack, and finish it in a loop, to keep the code short."""
+        code, tile, roots = self.code, self.schedule.tile, self.kernel.roots
+        lanes_are_summed = self.schedule.lane in reduction.detail
+        result = Type(self.frame.float_type) if lanes_are_summed else self._vector
+        parked = code.allocate(result, math.prod(tile.values()))
+        if self.schedule.distant:
+            self._prefetch(point, firsts)
+        corner = {axis: self._corner(axis, first) for axis, first in firsts.items()}
+        for number, total in enumerate(self._totals(point, corner, panel, reduction)):
+            total = self._across_lanes(total, reduction) if lanes_are_summed else total
+            code.store(parked.offset(str(result), number), total)
+
+        with self._within(point, firsts, roots) as (point, slot):
             total = code.load(parked.offset(str(result), slot), result, pure=False)
-            point.store(self.kernel.stores, point.evaluate(self.kernel.roots, total))
+            point.store(self.kernel.stores, point.evaluate(roots, {reduction: total}))
 
-    def _totals(self, point: Point, corner: dict[Axis, Value], reduction: Expr) -> list[Value]:
-        schedule, (term,) = self.schedule, reduction.operands
-        start = self.code.constant(
-            0 if reduction.op == "sum" else -math.inf, Type(self.frame.float_type, schedule.width)
-        )
+    @contextmanager
+    def _within(
+        self, point: Point, firsts: dict[Axis, Value], hoisted: Iterable[Expr] = ()
+    ) -> Iterator[tuple[Point, Value]]:
+        """Loop over the positions of a tile that no earlier one had, with the number of each one's total."""
+        with ExitStack() as loops:
+            slot = self.code.index(0)
+            for axis, size in reversed(self.schedule.tile.items()):
+                point.hoist(hoisted)
+                first, count = firsts[axis], self._steps(axis)
+                if isinstance(count, int) and count % size == 0:
+                    within = loops.enter_context(self.code.loop(0, size))
+                    step = first + within
+                else:
+                    step = loops.enter_context(self.code.loop(first, (first + size).at_most(count)))
+                    within = step - self._corner(axis, first)
+                point, slot = self._enter(point, axis, step), slot * size + within
+            yield point, slot
+
+    def _prefetch(self, point: Point, firsts: dict[Axis, Value]) -> None:
+        """Ask for what will finish a tile, so that it arrives while the tile is summed."""
+        with self._within(point, firsts) as (inner, _):
+            for element in self.schedule.distant:
+                inner.prefetch(element)
+
+    def _totals(
+        self, point: Point, corner: dict[Axis, Value], panel: Value | None, reduction: Expr
+    ) -> list[Value]:
+        code, schedule, (term,) = self.code, self.schedule, reduction.operands
+        start = code.constant(0 if reduction.op == "sum" else -math.inf, self._vector)
         offsets = list(itertools.product(*(range(size) for size in reversed(schedule.tile.values()))))
-        totals = [self.code.variable(start) for _ in offsets]
-        with self._loops(point, reduction.detail) as inner:
+        totals = [code.variable(start) for _ in offsets]
+        across = next(iter(schedule.tile.values()), 0)
+        with self._walk(point, reduction, panel, across) as (inner, row):
             for total, offset in zip(totals, offsets, strict=True):
-                here = inner
+                here, known = inner, {}
                 for axis, shift in zip(reversed(schedule.tile), offset, strict=True):
                     here = self._enter(here, axis, corner[axis], shift)
+                if schedule.panel:
+                    known[schedule.panel.factor] = code.load(
+                        row.offset(str(self._vector), offset[-1]), self._vector
+                    )
                 before = total.get()
-                after = self._combine(before, here.evaluate([term])[term].spread(schedule.width), reduction)
+                after = self._combine(
+                    before, here.evaluate([term], known)[term].spread(schedule.width), reduction
+                )
                 # Spare lanes hold anything, NaN too, so they are passed over and not multiplied by zero.
                 total.set(
                     inner.mask.select(after, before)
@@ -113,18 +194,25 @@ class LoopNest:
         if axis is not self.schedule.lane:
             return point.at(axis, step, shift)
         width = self.schedule.width
+        if self._overlaps:
+            return replace(
+                point.at(axis, (step * width).at_most(axis.extent - width)), lane=axis, width=width
+            )
         return point.along(axis, width, step * width, shift * width)
 
     @contextmanager
-    def _loops(self, point: Point, axes: Iterable[Axis]) -> Iterator[Point]:
+    def _loops(
+        self, point: Point, axes: Iterable[Axis], hoisted: Iterable[Expr] = (), hot: bool = False
+    ) -> Iterator[Point]:
         """The lanes go innermost, and a sparse row inside the loops that say which row it is."""
         with ExitStack() as loops:
             for axis in sorted(axes, key=lambda axis: (axis is self.schedule.lane, axis.span is not None)):
+                point.hoist(hoisted)
                 start, stop = self._range(axis)
                 if axis.span:
                     bounds = point.evaluate(axis.span)
                     start, stop = (bounds[bound].convert("sext", "i64") for bound in axis.span)
-                point = self._enter(point, axis, loops.enter_context(self.code.loop(start, stop)))
+                point = self._enter(point, axis, loops.enter_context(self.code.loop(start, stop, hot)))
             yield point
 
 

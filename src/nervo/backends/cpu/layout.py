@@ -46,11 +46,11 @@ def padded_layout(shape: tuple[int, ...], lane: int | None = None) -> Layout:
         return Layout((), (), 1, None)
     lane = lane_axis(shape) if lane is None else lane
     size = round_up(shape[lane], vector_width(shape[lane]))
-    if size % 128 == 0:  # rows a multiple of 512 bytes apart would share a few cache sets
-        size += LANES
     strides = [1] * len(shape)
     for axis in reversed(range(len(shape))):
         if axis != lane:
+            if size % 128 == 0:  # rows a multiple of 512 bytes apart would share a few cache sets
+                size += LANES
             strides[axis], size = size, size * shape[axis]
     return Layout(shape, tuple(strides), size, lane)
 

@@ -64,15 +64,23 @@ def _target_machine(processor: Processor) -> Any:
     return target.create_target_machine(cpu=processor.name, features=processor.features, opt=2, jit=True)
 
 
+def _tidying_passes() -> Any:
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_sroa_pass()
+    passes.add_simplify_cfg_pass()
+    passes.add_instruction_combine_pass()
+    return passes
+
+
 def _optimised(text: str, machine: Any, thorough: bool) -> Any:
     module = llvm.parse_assembly(text)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
-    # The IR is already vectorised and tiled. Only a tiny step gains from being inlined and unrolled whole.
-    options = llvm.create_pipeline_tuning_options(speed_level=2 if thorough else 1)
+    options = llvm.create_pipeline_tuning_options(speed_level=2)
     options.loop_vectorization = options.slp_vectorization = options.loop_interleaving = False
-    options.loop_unrolling = thorough
-    with llvm.create_pass_builder(machine, options) as builder, builder.getModulePassManager() as passes:
+    with llvm.create_pass_builder(machine, options) as builder:
+        # The IR is already vectorised and tiled. Only a tiny step gains from the whole pipeline.
+        passes = builder.getModulePassManager() if thorough else _tidying_passes()
         passes.run(module, builder)
         # llvmlite's `close` misses this method, and would leak the whole pipeline at each compilation.
         llvm.newpassmanagers.NewPassManager._dispose(passes)

@@ -93,6 +93,15 @@ class Element:
         """The dimension that `axis` indexes all by itself."""
         return next((d for d, index in enumerate(self.indices) if index.terms == ((axis, 1),)), None)
 
+    def runs_into_padding(self, lane: Axis, writing: bool) -> bool:
+        """Whether the spare lanes of the last vector along `lane` can do no harm, and so need no mask."""
+        layout = self.buffer.layout
+        return (
+            layout.lane is not None
+            and self.indices[layout.lane] == Index.of(lane)
+            and (not writing or layout.shape[layout.lane] == lane.extent)
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Expr:

@@ -41,7 +41,8 @@ def available_cores() -> int:
 
 def generate(graph: Graph, target: Target, processor: llvm.Processor) -> tuple[Plan, Module]:
     cores = max(available_cores(), 2)
-    hardware = Hardware(processor.lanes(target.dtype), processor.registers, cores, bool(target.members))
+    lanes, float_bytes = processor.lanes(target.dtype), target.dtype_of("float").itemsize
+    hardware = Hardware(lanes, processor.registers, cores, float_bytes, bool(target.members))
     planned = plan(Lowering(graph, target), hardware)
     threaded = planned.cycles >= 2 * CYCLES_PER_THREAD_AND_BATCH
     return planned, ModuleWriter(planned, target, processor, threaded).write()

@@ -23,13 +23,26 @@ BETWEEN_CORES_PER_ELEMENT = 0.5
 WORTH_SHARING = 4000.0
 SLOW = {"exp", "expm1", "log", "log1p", "tanh", "expit", "erf", "sin", "cos", "power", "sqrt", "divide"}
 
+CACHE_BYTES = 384 * 1024  # what a core's second cache can be trusted to hold
+PANEL_BYTES = 256 * 1024
+PANEL_READS = 5  # fewer would not repay the copy
+
 
 @dataclass(frozen=True)
 class Hardware:
     lanes: int
     registers: int
     cores: int
+    float_bytes: int
     members: bool  # every kernel's last axis is the members', and takes the lanes
+
+
+@dataclass(frozen=True)
+class Panel:
+    """One factor of a product, copied out a few tiles at a time in the order in which it will be read."""
+
+    factor: Expr
+    tiles: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +53,10 @@ class Schedule:
     width: int = 1
     tile: dict[Axis, int] = field(default_factory=dict)  # accumulators along each tiled axis, outermost first
     split: Axis | None = None
+    panel: Panel | None = None
+    distant: tuple[
+        Element, ...
+    ] = ()  # what a tile is finished with, if it is too large to be in a near cache
 
     def steps(self, axis: Axis) -> int:
         """Vectors along the lane axis, and elements along any other."""
@@ -73,9 +90,12 @@ def schedule(kernel: Kernel, hardware: Hardware) -> list[Schedule]:
             else None
         )
     )
+    best = replace(
+        best, kernel=kernel, panel=_panel(kernel, best, hardware), distant=_distant(kernel, best, hardware)
+    )
     return [
         *(Schedule(Transposition(a, b), a.layout.size * TRANSPOSE_PER_ELEMENT) for a, b in copies.items()),
-        _shared(kernel, replace(best, kernel=kernel), hardware),
+        _shared(kernel, best, hardware),
     ]
 
 
@@ -117,11 +137,16 @@ def _arithmetic(expressions: list[Expr]) -> float:
     return INSTRUCTION * (len(work) + 15 * sum(op in SLOW for op in work))
 
 
+def _finishing(kernel: Kernel) -> list[Element]:
+    """What is loaded and stored outside the reduction."""
+    loads = [x.detail for x in walk(kernel.roots, into_reductions=False) if x.op == "load"]
+    return loads + [store.element for store in kernel.stores]
+
+
 def _stores_cost(kernel: Kernel, option: Schedule) -> float:
     """Of everything but the reduction."""
-    expressions = walk(kernel.roots, into_reductions=False)
-    elements = [x.detail for x in expressions if x.op == "load"] + [store.element for store in kernel.stores]
-    each = _arithmetic(expressions) + sum(_access(element, option) for element in elements)
+    each = _arithmetic(walk(kernel.roots, into_reductions=False))
+    each += sum(_access(element, option) for element in _finishing(kernel))
     return each * math.prod(map(option.steps, kernel.axes))
 
 
@@ -145,7 +170,7 @@ def _tiled(kernel: Kernel, reduction: Expr, hardware: Hardware) -> Iterator[tupl
             extra += outputs * 1.5
         depth = math.prod(map(option.steps, reduction.detail))
         pairs: list[tuple[Axis, ...]] = [
-            pair for pair in itertools.permutations(free, 2) if option.lane in (pair[0], *reduction.detail)
+            pair for pair in itertools.permutations(free, 2) if option.lane is not pair[1]
         ]
         for pair in pairs or [tuple(free[-1:])]:
             costs = tuple(
@@ -186,6 +211,31 @@ def _best_tile(
         tiles = math.prod(-(-count // size) for count, size in zip(steps, sizes, strict=True))
         options.append((tiles * (each * depth + TILE_OVERHEAD + accumulators), sizes))
     return min(options)
+
+
+def _panel(kernel: Kernel, best: Schedule, hardware: Hardware) -> Panel | None:
+    """A large factor's rows lie far apart, where no cache fetches ahead. A copy pays if it is read often."""
+    assert kernel.reduction
+    (term,), summed = kernel.reduction.operands, kernel.reduction.detail
+    if term.op != "multiply" or len(best.tile) < 2 or any(axis.span for axis in summed):
+        return None
+    lane, other = best.tile
+    factors = [x for x in term.operands if lane in x.axes and other not in x.axes]
+    each = math.prod(axis.extent for axis in summed) * best.tile[lane] * best.width * hardware.float_bytes
+    touched = sum(buffer.layout.size for buffer in kernel.reads | kernel.writes) * hardware.float_bytes
+    large = touched > CACHE_BYTES and best.tiles(other) >= PANEL_READS
+    if lane is not best.lane or not factors or not large or each > PANEL_BYTES:
+        return None
+    return Panel(factors[0], min(PANEL_BYTES // each, best.tiles(lane)))
+
+
+def _distant(kernel: Kernel, best: Schedule, hardware: Hardware) -> tuple[Element, ...]:
+    return tuple(
+        element
+        for element in _finishing(kernel)
+        if element.buffer.layout.size * hardware.float_bytes > 3 * CACHE_BYTES
+        and _contiguous(element, best.lane)
+    )
 
 
 def _natural_lane(kernel: Kernel, hardware: Hardware) -> Axis | None:
