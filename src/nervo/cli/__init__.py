@@ -21,8 +21,11 @@ COMMANDS = {
     "train": "Learn to predict a column, and save the model.",
     "predict": "Write a prediction for each row of a file.",
     "evaluate": "Score a model on a file that has the answers.",
+    "explain": "Show which columns move the predictions, or those of one row.",
+    "report": "Write one HTML page on how a model does, and why.",
     "export": "Write a model as ONNX or C, to run without nervo.",
 }
+MODULES = {"report": "page"}  # the exceptions
 
 
 def _app() -> App:
@@ -37,7 +40,7 @@ def _app() -> App:
         exit_on_error=False,
     )
     for position, (name, summary) in enumerate(COMMANDS.items()):
-        app.command(f"nervo.cli.{name}:{name}", name=name, help=summary, sort_key=position)
+        app.command(f"nervo.cli.{MODULES.get(name, name)}:{name}", name=name, help=summary, sort_key=position)
     return app
 
 

@@ -30,7 +30,8 @@ def write_training_report(model: Any, lesson: Lesson, path: str | Path) -> None:
 
     subject = TableSubject(model, lesson.targets.columns)
     rows, prediction = _held_out(subject, lesson, lesson.inputs.height)
-    scored = Scored(rows, prediction, model.evaluation_, in_training=True, place=lesson.reading.places.name)
+    notes = [str(note) for note in model.notes_]
+    scored = Scored(rows, prediction, model.evaluation_, True, place=lesson.reading.places.name, notes=notes)
     write_page(subject, scored, path)
 
 
@@ -39,4 +40,5 @@ def _held_out(subject: TableSubject, lesson: Lesson, most: int) -> tuple[Rows, A
     judged = np.flatnonzero(np.isfinite(prediction).all(axis=1))
     chosen = judged[spread_rows(len(judged), most)]
     rows = subject.labelled(lesson.inputs[chosen], lesson.targets[chosen])
+    chosen = chosen[rows.numbers]
     return replace(rows, numbers=chosen), prediction[chosen]

@@ -67,25 +67,23 @@ class Explanation:
     cells: Sequence[Array | None]
     targets: Sequence[Target]
 
-    def account(self, row: int, target: int = 0) -> Account:
-        """One row's story: for a quantity its value's, and for classes the predicted one's."""
-        own, prediction = self.targets[target], self.prediction[row].reshape(1, -1)
-        amounts, baseline = (
-            self.values[row].reshape(len(self.columns), -1),
-            np.reshape(self.baseline, (1, -1)),
-        )
-        name, ends, place = own.name, own.own(np.vstack([baseline, prediction])), 0
-        if own.labels is not None:
-            place = int(own.answer(prediction)[0])
-            name, ends = own.output(place), own.by_class(np.vstack([baseline, prediction]))
-        amounts = own.own(amounts)[:, min(place, own.width - 1)]
-        amounts = -amounts if ends.shape[1] > own.width and place == 0 else amounts
+    def account(self, row: int, target: int = 0, choice: int | None = None) -> Account:
+        """One row's story: of a quantity's value, or of one class by its number, by default the predicted one."""
+        own = self.targets[target]
+        ends = np.vstack([np.ravel(self.baseline), np.ravel(self.prediction[row])])
+        amounts = own.own(self.values[row].reshape(len(self.columns), -1))
+        if own.labels is None:
+            name, ends, amounts = own.name, own.answer(ends), amounts[:, 0]
+        else:
+            choice = int(own.answer(ends)[1]) if choice is None else choice
+            amounts = np.hstack([-amounts, amounts]) if own.width == 1 else amounts
+            name, ends, amounts = own.output(choice), own.by_class(ends)[:, choice], amounts[:, choice]
         reasons = [
             Reason(self.columns[n], cells[row], float(amounts[n]))
             for n in np.argsort(-abs(amounts), kind="stable").tolist()
             if amounts[n] and (cells := self.cells[n]) is not None
         ]
-        return Account(name, float(ends[0, place]), float(ends[1, place]), reasons)
+        return Account(name, float(ends[0]), float(ends[1]), reasons)
 
     def mean_sizes(self) -> dict[str, float]:
         """Each column's mean absolute attribution, the largest first."""

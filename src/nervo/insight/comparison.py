@@ -13,6 +13,7 @@ from nervo.insight.targets import Target
 STANDARD_ERRORS = 2.5
 LEAST_GAIN = 0.01  # of the constant's loss
 LEAST_LAG = 0.03  # likewise
+CLEAR_GAIN = 0.5  # likewise; this much counts however few the rows
 FOLDS = 3
 FEWEST_ROWS = 30
 MOST_LINEAR_WEIGHTS = 3000
@@ -31,23 +32,24 @@ class Comparison:
     @classmethod
     def of(cls, subject: Subject, rows: Rows, prediction: Array) -> Self:
         loss = subject.losses(rows.truth, prediction)
-        if not subject.aims_at_mean or len(rows) < 2:
-            return cls(loss, None, True, False, False)
-        # Class weights bend probabilities and so spoil the log loss, but leave each class's recall to show.
-        recalls, constant = _recalls(subject, rows, prediction), subject.constant(rows.truth)
-        gains = subject.losses(rows.truth, constant) - loss
-        beats_constant = (
-            (constant[:, : rows.truth.shape[1]] == rows.truth).all()
-            or _exceeds(gains, LEAST_GAIN)
-            or (len(rows) < FEWEST_ROWS and gains.mean() > LEAST_LAG)
-            or _exceeds(recalls - _recalls(subject, rows, constant), LEAST_LAG)
-        )
-        if (guess := _linear_prediction(subject, rows)) is None:
-            return cls(loss, None, bool(beats_constant), False, False)
+        gains = beats_constant(subject, rows, prediction) or not subject.aims_at_mean
+        if not subject.aims_at_mean or (guess := _linear_prediction(subject, rows)) is None:
+            return cls(loss, None, gains, False, False)
         linear = subject.losses(rows.truth, guess)
-        recalls_more = (recalls - _recalls(subject, rows, guess)).mean() > 0
+        recalls_more = _recalls(subject, rows, prediction).mean() > _recalls(subject, rows, guess).mean()
         trails = _exceeds(loss - linear, LEAST_LAG) and not recalls_more and linear.mean() < 1 - LEAST_LAG
-        return cls(loss, linear, bool(beats_constant), _exceeds(linear - loss, 0), bool(trails))
+        return cls(loss, linear, gains, _exceeds(linear - loss, 0), bool(trails))
+
+
+def beats_constant(subject: Subject, rows: Rows, prediction: Array) -> bool:
+    """Class weights bend probabilities and so spoil the log loss, but leave each class's recall to show."""
+    constant = subject.constant(rows.truth)
+    gains = subject.losses(rows.truth, constant) - subject.losses(rows.truth, prediction)
+    return bool(
+        _exceeds(gains, LEAST_GAIN)
+        or gains.mean() > CLEAR_GAIN
+        or _exceeds(_recalls(subject, rows, prediction) - _recalls(subject, rows, constant), LEAST_LAG)
+    )
 
 
 def _exceeds(differences: Array, least: float) -> bool:

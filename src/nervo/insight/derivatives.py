@@ -90,7 +90,7 @@ def _by_cells(subject: TableSubject, rows: Rows, slopes: Array) -> Array:
     by_cells = np.zeros((*slopes.shape[:2], len(subject.columns)))
     by_cells[..., [cells is not None for cells in rows.cells]] = np.nan
     for number in subject.encoding.numbers:
-        column, feature = subject.columns.index(number.name), subject.encoding.sources.index(number.name)
+        column, feature = subject.columns.index(number.name), subject.encoding.places[number.name][0]
         if (cells := rows.cells[column]) is not None and cells.dtype.kind == "f":
             (scaling,) = _slopes(lambda x, number=number: number.formula(x)[0], cells[:, None])  # type: ignore[misc]
             by_cells[..., column] = slopes[..., feature] * np.where(np.isnan(cells[:, None]), np.nan, scaling)

@@ -16,6 +16,8 @@ from nervo.training.health import Health
 
 MOST_ROWS = 2000
 WIDEST_SIGNAL_RATIO = 1000
+HUGE = 1000  # for a gradient, and for a loss in units of the constant's
+CRUSHED = 0.01
 MOSTLY = 0.6
 FEWEST_ROWS_FOR_DEAD = 20
 LARGEST_SCALE = 20
@@ -68,8 +70,10 @@ def diagnose(subject: Subject, rows: Rows, prediction: Array | None = None) -> D
     evidence = Evidence.gather(
         subject, rows, subject.predict(rows.matrix) if prediction is None else prediction
     )
-    signs = [*_scales(evidence), *_layers(evidence)]
-    signs += _learning_rate(evidence, {sign.code for sign in signs})
+    scales = list(_scales(evidence))
+    inner = list(_penalty(evidence)) or [*_units(evidence), *_explosion(evidence, bool(scales))]
+    inner = inner or list(_vanishing(evidence))  # any of those starves the first layers too
+    signs = [*scales, *_learning_rate(evidence, {sign.code for sign in scales + inner}), *inner]
     signs += _fit(evidence, explained=any(sign.serious for sign in signs))
     findings = [Finding(x.code, x.message, remedy(subject, x.code), x.serious, x.layers) for x in signs]
     linear = evidence.comparison.linear
@@ -96,38 +100,50 @@ def _scales(evidence: Evidence) -> Iterator[Sign]:
         )
 
 
-def _layers(evidence: Evidence) -> Iterator[Sign]:
-    health = evidence.health
-    # A table model's weight decay switches off the units that it has no use for.
-    if health is None or len(health.layers) < 2 or (evidence.subject.tunes_itself and not evidence.underfits):
+def _penalty(evidence: Evidence) -> Iterator[Sign]:
+    for network in evidence.subject.networks:
+        if network.blueprint.penalty is not None and evidence.underfits and not evidence.takes_long_steps:
+            sizes = [np.sqrt(np.square(x).mean()) for x in network.weights.values() if x.ndim > 1]
+            if sizes and max(sizes) < CRUSHED:
+                yield Sign(
+                    "penalty_too_strong", "The penalty has crushed the weights of every layer to nearly 0."
+                )
+
+
+def _units(evidence: Evidence) -> Iterator[Sign]:
+    if (health := evidence.inner_health) is None:
         return
-    serious, blocked = not evidence.does_well, False
+    dead = health.dead[0] * (len(evidence.rows) >= FEWEST_ROWS_FOR_DEAD)
     for code, shares, words in (
         ("saturation", health.saturated[0], "values lie on a flat end of the activation"),
-        (
-            "dead_units",
-            health.dead[0] * (len(evidence.rows) >= FEWEST_ROWS_FOR_DEAD),
-            "units respond to no row",
-        ),
+        ("dead_units", dead, "units respond to no row"),
     ):
         if layers := tuple(health.layers[shares > MOSTLY].tolist()):
-            blocked = True
             where = f"layer {layers[0]}," if len(layers) == 1 else f"layers {some(layers)}, up to"
-            message = f"In {where} {np.nanmax(shares):.0%} of the {words}, where they cannot learn."
-            yield Sign(code, message, serious, layers)
+            message = f"In {where} {np.nanmax(shares):.0%} of the {words}, and so cannot learn."
+            yield Sign(code, message, not evidence.does_well, layers)
 
-    first, last = health.layers[0], health.layers[-1]
-    signals = health.signal[0]
-    if not np.isfinite(signals).all() or signals[0] > WIDEST_SIGNAL_RATIO * signals[-1] > 0:
-        growth = f"{signals[0] / signals[-1]:.2g} times" if np.isfinite(signals).all() else "without bound"
-        message = f"Gradients explode: they grow {growth} on the way back from layer {last} to layer {first}."
-        yield Sign("exploding_gradients", message, serious, (int(first),))
-    elif not blocked and len(signals) > 2 and 0 < signals[0] < signals[-2] / WIDEST_SIGNAL_RATIO:
-        starved = tuple(health.layers[signals < signals[-2] / WIDEST_SIGNAL_RATIO].tolist())
-        message = (
-            f"Gradients vanish: layer {first} gets {signals[0] / signals[-1]:.1g} of what layer {last} does."
-        )
-        yield Sign("vanishing_gradients", message, serious, starved)
+
+def _explosion(evidence: Evidence, unscaled: bool) -> Iterator[Sign]:
+    if (health := evidence.inner_health) is None:
+        return
+    signals, sizes = health.signal[0], np.nan_to_num(health.gradient[0], nan=np.inf, posinf=np.inf)
+    grows = signals[0] > WIDEST_SIGNAL_RATIO * signals[-1] > 0
+    if grows or (sizes.max() > HUGE and not evidence.loss < HUGE and not unscaled):
+        layer = int(health.layers[sizes.argmax()])
+        message = f"Gradients explode: those of layer {layer} are about {sizes.max():.1g} in size."
+        yield Sign("exploding_gradients", message, not evidence.does_well, (layer,))
+
+
+def _vanishing(evidence: Evidence) -> Iterator[Sign]:
+    if (health := evidence.inner_health) is None:
+        return
+    signals, layers = health.signal[0], health.layers
+    starved = signals < signals[-2] / WIDEST_SIGNAL_RATIO
+    if starved[0]:
+        share = f"{signals[0] / signals[-2]:.1g}"
+        message = f"Gradients vanish: layer {layers[0]} gets {share} of what layer {layers[-2]} does."
+        yield Sign("vanishing_gradients", message, not evidence.does_well, tuple(layers[starved].tolist()))
 
 
 def _learning_rate(evidence: Evidence, found: set[str]) -> Iterator[Sign]:
@@ -149,7 +165,8 @@ def _learning_rate(evidence: Evidence, found: set[str]) -> Iterator[Sign]:
 def _fit(evidence: Evidence, explained: bool) -> Iterator[Sign]:
     subject, comparison = evidence.subject, evidence.comparison
     weights = sum(array.size for network in subject.networks for array in network.weights.values())
-    rows, loss = subject.course.rows, f"{evidence.loss:.0%} of a constant prediction's"
+    share = f"{evidence.loss:.0%} of" if evidence.loss < 2 else f"{number(evidence.loss, 2)} times"
+    rows, loss = subject.course.rows, f"{share} a constant prediction's"
     if rows and weights > WEIGHTS_PER_ROW * rows and not evidence.is_regularized and not evidence.underfits:
         message = f"There are {weights:,} weights for {rows:,} rows, which is enough to memorise them."
         yield Sign("too_many_weights", message, evidence.overfits)

@@ -20,6 +20,17 @@ FEWEST_EPOCHS = 8  # for a curve to have a shape
 HIGH_ADAPTIVE_RATE = 0.05
 
 
+def present_health(subject: Subject, rows: Rows) -> tuple[Health, float, Array]:
+    """The first network's vital signs and its own loss on some of the rows, and which those are."""
+    network = subject.networks[0]
+    size = sum(array.size for array in network.weights.values())
+    count = int(np.clip(PROBED_PRODUCTS / max(size, 1), FEWEST_PROBED_ROWS, MOST_PROBED_ROWS))
+    probed = spread_rows(len(rows), count)
+    blueprint, data = subject.lesson(network, rows)
+    seen = look_inside(blueprint, network.weights, data, probed, "float64")
+    return vital_signs(seen), float(seen["loss"][0]), probed
+
+
 @dataclass(frozen=True, eq=False)
 class Evidence:
     subject: Subject
@@ -32,14 +43,9 @@ class Evidence:
     def gather(cls, subject: Subject, rows: Rows, prediction: Array) -> Self:
         comparison, health, curve = Comparison.of(subject, rows, prediction), None, np.empty(0)
         if subject.networks:
-            network = subject.networks[0]
-            size = sum(array.size for array in network.weights.values())
-            count = int(np.clip(PROBED_PRODUCTS / max(size, 1), FEWEST_PROBED_ROWS, MOST_PROBED_ROWS))
-            probed = spread_rows(len(rows), count)
-            blueprint, data = subject.lesson(network, rows)
-            seen = look_inside(blueprint, network.weights, data, probed, "float64")
-            health, own, ours = vital_signs(seen), seen["loss"][0], comparison.loss[probed].mean()
-            if not subject.tunes_itself and blueprint.reduction != "sum" and 0 < own < np.inf and ours > 0:
+            health, own, probed = present_health(subject, rows)
+            ours, summed = comparison.loss[probed].mean(), subject.networks[0].blueprint.reduction == "sum"
+            if not subject.tunes_itself and not summed and 0 < own < np.inf and ours > 0:
                 curve = subject.course.loss * (ours / own)
         return cls(subject, rows, comparison, health, curve)
 
@@ -66,6 +72,12 @@ class Evidence:
     def does_well(self) -> bool:
         """Then an odd measurement is worth a note, and no more."""
         return self.loss < NEARLY_EXACT or (self.comparison.beats_linear and not self.underfits)
+
+    @property
+    def inner_health(self) -> Health | None:
+        """If there are hidden layers to judge. A table model's weight decay switches off units on purpose."""
+        spared = self.subject.tunes_itself and not self.underfits
+        return None if spared or self.health is None or len(self.health.layers) < 2 else self.health
 
     @property
     def optimizer(self) -> Any:

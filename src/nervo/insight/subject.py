@@ -10,7 +10,9 @@ import scipy.sparse
 from nervo.backends import Array
 from nervo.errors import DataError
 from nervo.insight.targets import Target
+from nervo.insight.wording import some
 from nervo.models.network import Network
+from nervo.models.table.scores import Evaluation
 from nervo.network import Blueprint
 from nervo.training.health import Health, spread_rows
 
@@ -53,6 +55,7 @@ class Course:
     best_epoch: int | None = None  # set if held-out rows chose the weights
     rows: int | None = None
     health: Health | None = None
+    validation_is_loss: bool = True  # and not a metric with units of its own
 
 
 class Subject:
@@ -66,6 +69,7 @@ class Subject:
     typical: Array | None = None  # a row of the matrix, to compare others with
     typical_words = "the mean of the training rows"
     course = Course(np.empty(0), np.empty(0))
+    evaluation: Evaluation | None = None  # on rows that were held out in training
     aims_at_mean = True  # or else its loss makes a comparison by squared error unfair
     tunes_itself = False  # it scales its inputs, and chooses its own rate and epochs
 
@@ -81,6 +85,10 @@ class Subject:
         """One of `networks` with the loss that it was trained by, and these rows as that loss reads them."""
         raise NotImplementedError
 
+    def matrix_of(self, numbers: Array) -> Array:
+        """The matrix for rows that are given as plain numbers, in the order of `columns`."""
+        return numbers
+
     def linear_inputs(self, rows: Rows) -> Array:
         """The matrix in a form that suits a linear model."""
         x = rows.matrix.astype(float)
@@ -89,6 +97,24 @@ class Subject:
     @property
     def outputs(self) -> list[str]:
         return [name for target in self.targets for name in target.outputs]
+
+    @property
+    def task(self) -> str:
+        first = self.targets[0]
+        if first.name not in ("", "prediction", "y0"):
+            return f"Predicting {some(target.name for target in self.targets)}"
+        if first.labels is None:
+            return (
+                "Predicting a number"
+                if len(self.targets) == 1
+                else f"Predicting {len(self.targets):,} numbers"
+            )
+        many = (
+            f"{len(self.targets):,} labels"
+            if len(self.targets) > 1
+            else f"one of {len(first.labels):,} classes"
+        )
+        return f"Predicting {many}"
 
     def position(self, column: str | int) -> int:
         if isinstance(column, int | np.integer) and 0 <= column < len(self.columns):
@@ -115,8 +141,11 @@ class Subject:
             columns = [np.asarray(y[name]) for name in getattr(y, "column_names", y.columns)]
         else:
             columns = list(array.reshape(len(rows), -1).T)
-        rows = replace(rows, truth=self._truth(columns))
+        rows = self._scorable(replace(rows, truth=self._truth(columns)))
         return rows if most is None else rows.sample(most)
+
+    def _scorable(self, rows: Rows) -> Rows:
+        return rows
 
     def _truth(self, columns: list[Array]) -> Array:
         if len(columns) != len(self.targets):
@@ -131,14 +160,17 @@ class Subject:
 
     def constant(self, truth: Array) -> Array:
         """The best prediction that ignores the inputs, for each of these rows."""
-        row = np.concatenate([target.constant(y) for target, y in zip(self.targets, truth.T, strict=False)])
+        row = np.concatenate([target.constant(y) for target, y in zip(self.targets, truth.T, strict=True)])
         return np.broadcast_to(row, (len(truth), len(row)))
 
     def losses(self, truth: Array, prediction: Array) -> Array:
         """Each row's loss over all targets, in units that make the constant's mean loss 1."""
+        return np.asarray(self.losses_by_target(truth, prediction).mean(axis=0))
+
+    def losses_by_target(self, truth: Array, prediction: Array) -> Array:
         constant = self.constant(truth)
         each = [
             target.losses(y, prediction) / (target.losses(y, constant).mean() or 1.0)
-            for target, y in zip(self.targets, truth.T, strict=False)
+            for target, y in zip(self.targets, truth.T, strict=True)
         ]
-        return np.asarray(np.mean(each, axis=0))
+        return np.array(each)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -17,11 +18,14 @@ from nervo.models.inputs import check_x
 from nervo.models.mlp.layers import as_reported
 from nervo.models.network import Network
 from nervo.models.perceptron import Perceptron
+from nervo.models.table.examples import features, mean_outputs
 from nervo.models.table.heads import Classes, total_loss
+from nervo.models.table.targets import without_codes
 from nervo.network import Blueprint, Signature, graphs
 from nervo.parts import losses
 from nervo.tables.cycles import Date
 from nervo.tables.frames import open_table
+from nervo.tables.missing import checked_missing
 from nervo.tables.scaling import Number
 
 MOST_LINEAR_LEVELS = 32
@@ -54,7 +58,14 @@ def _names(model: Any, count: int) -> list[str]:
 def _course(network: Network) -> Course:
     if (history := network.history) is None:
         return Subject.course
-    return Course(history.loss, history.validation, history.best_epoch, network._rows, history.health)
+    return Course(
+        history.loss,
+        history.validation,
+        history.best_epoch,
+        network._rows,
+        history.health,
+        not history.has_metric,
+    )
 
 
 class NetworkSubject(Subject):
@@ -161,29 +172,36 @@ class TableSubject(Subject):
         self.typical = np.zeros(len(self.sources))
         kinds = [head.labels if isinstance(head, Classes) else None for head in model.heads_]
         self.targets = _in_turn(kinds, names=names or getattr(model, "source_", {}).get("targets", ()))
-        self.course = _course(self.networks[0])
+        self.course, self.evaluation = _course(self.networks[0]), model.evaluation_
 
     def read(self, X: Any, dtype: str | None = None) -> tuple[Any, Sequence[Array | None]]:
-        table, found = open_table(X), {}
-        matrix = self.encoding.encode(X)
-        matrix = matrix.astype(dtype or matrix.dtype, copy=False)
+        table, found = replace(open_table(X), memory={}), {}
+        matrix = features(self.encoding, table).astype(dtype or np.float32, copy=False)
         for encoder, cells in self.encoding._match(table):
             if isinstance(encoder, Number):
-                found[encoder.name] = numbers = encoder._read(cells)
-                matrix[:, self.encoding.sources.index(encoder.name)] = encoder.formula(numbers)[0]
+                numbers = encoder._read(cells)
+                found[encoder.name] = np.where(encoder._gaps(numbers), np.nan, numbers)
+                if dtype:
+                    matrix[:, self.encoding.places[encoder.name][0]] = encoder.formula(numbers)[0]
             if isinstance(encoder, Date) or getattr(encoder, "from_dates", False):
-                found[encoder.name] = np.floor(cells.moments(lenient=True)).astype("m8[s]") + np.datetime64(
-                    0, "s"
-                )
+                seconds = np.floor(cells.moments(lenient=True)).astype("m8[s]")
+                found[encoder.name] = seconds + np.datetime64(0, "s")
             elif not isinstance(encoder, Number):
                 found[encoder.name] = np.fromiter(cells.data, object, len(matrix))
-        matrix = matrix if matrix.shape[1] else np.zeros((len(matrix), 1), matrix.dtype)
         return matrix, [found.get(name) for name in self.columns]
 
+    def matrix_of(self, numbers: Array) -> Array:
+        return features(self.encoding, numbers)
+
+    def _scorable(self, rows: Rows) -> Rows:
+        """Without those whose target is a code for a gap."""
+        if self.targets[0].labels is not None:
+            return rows
+        weights = without_codes(list(rows.truth.T), None, checked_missing(self.model.missing))[1]
+        return rows if weights is None else rows.take(weights > 0)
+
     def predict(self, matrix: Array) -> Array:
-        x = np.ascontiguousarray(matrix, np.float32)
-        total = sum(network._run(x, None).astype(float) for network in self.networks)
-        return np.asarray(self.finished(total / len(self.networks)))
+        return np.asarray(self.finished(mean_outputs(self.networks, self.model.heads_, matrix)))
 
     def finished(self, outputs: Any) -> Any:
         """The columns of `outputs`, from the mean of the networks' own. It works on traced tensors too."""

@@ -6,6 +6,30 @@ from typing import Any
 import numpy as np
 
 GAP = "(empty)"
+METRICS = {
+    "auc": ("AUC", "higher"),
+    "average_precision": ("average precision", "higher"),
+    "lift": ("lift in the top tenth", "higher"),
+    "log_loss": ("log loss", "lower"),
+    "accuracy": ("accuracy", "higher"),
+    "rmse": ("RMSE", "lower"),
+    "mae": ("MAE", "lower"),
+    "r2": ("R-squared", "higher"),
+}
+
+
+def metric(name: str) -> tuple[str, str]:
+    """A score's title, and which way is better."""
+    return METRICS.get(name, (name, ""))
+
+
+def figure(metric: str, value: float) -> str:
+    """Four digits for an error in the target's own units, and three decimals for any other score."""
+    if not np.isfinite(value):
+        return "n/a"
+    if abs(value) >= 1000:
+        return f"{value:,.0f}"
+    return f"{value:#.4g}" if metric in ("rmse", "mae") else f"{value:z.3f}"
 
 
 def number(value: float, digits: int = 3, *, signed: bool = False) -> str:

@@ -75,9 +75,10 @@ class Inspectable:
 
     def report(self, X: Any, y: Any, path: str | os.PathLike[str], *, title: str | None = None) -> None:
         """Write one self-contained HTML page on how the model does on these held-out rows, and why."""
-        from nervo.insight.report import write_report
+        from nervo.insight.report import score, write_page
 
-        write_report(self._subject(), X, y, path, title=title)
+        subject = self._subject()
+        write_page(subject, score(subject, X, y), path, title)
 
     def _subject(self) -> "Subject":
         from nervo.insight.subjects import subject_of

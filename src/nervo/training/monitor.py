@@ -100,7 +100,6 @@ class Monitor:
                 for values in (losses, scores, self.epochs, self.steps, self.best_epoch, self.reason)
             )
             curves = loss[:epochs].copy(), score[:epochs].copy()
-            histories.append(
-                History(*curves, int(steps), int(best) or None, str(why), health, self.input_means)
-            )
+            notes = health, self.input_means, self.regimen.metric is not None
+            histories.append(History(*curves, int(steps), int(best) or None, str(why), *notes))
         return histories

@@ -28,6 +28,7 @@ class History:
     reason: str  # "finished", "converged", "patience", "target_loss", "callback", "interrupted" or "diverged"
     health: Health | None = None  # of a fit that was long enough to pay for the measuring
     input_means: Array | None = None
+    has_metric: bool = False  # which `validation` then holds
 
 
 @dataclass(frozen=True)
