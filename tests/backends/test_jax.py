@@ -16,6 +16,7 @@ from nervo.backends import Target, devices
 from nervo.parts.names import describe
 
 jax = pytest.importorskip("jax")
+JaxProgram = pytest.importorskip("nervo.backends.jax").JaxProgram
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 REFERENCE = {"backend": "numpy", "dtype": "float64"}
 
@@ -91,6 +92,20 @@ def test_members_are_batched_and_data_is_sent_once(gpu, monkeypatch):
     assert [arrays["0.weights"].shape for arrays in sent if "x" not in arrays] == [(4, 5, 3)] * 5
     for network, reference in zip(ours, small(**REFERENCE).fit_many(FLAT, NUMBERS, **options), strict=True):
         np.testing.assert_allclose(network.weights["0.weights"], reference.weights["0.weights"], 1e-5, 1e-6)
+
+
+def test_a_table_model_trains_its_members_together(gpu, monkeypatch, tmp_path):
+    widths, bind = [], JaxProgram.bind
+    monkeypatch.setattr(
+        JaxProgram, "bind", lambda x, state: widths.append(x.target.members) or bind(x, state)
+    )
+    X = np.random.default_rng(0).normal(size=(203, 2))  # folds of unequal lengths
+    model = nervo.TableRegressor("fast", device="gpu", random_state=0).fit(X, X[:, 0])
+    assert max(filter(None, widths)) > 1 and model.scores_["r2"] > 0.9
+    expected = model.predict(X)
+    model.save(tmp_path / "model")
+    _pretend(monkeypatch, gpu=False)
+    np.testing.assert_allclose(nervo.load(tmp_path / "model").predict(X), expected, 1e-4, 1e-5)
 
 
 def test_a_refilled_buffer_is_sent_again(gpu):

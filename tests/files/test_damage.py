@@ -3,6 +3,7 @@
 import io
 import os
 import signal
+from itertools import combinations_with_replacement
 
 import polars as pl
 import pytest
@@ -74,7 +75,9 @@ def test_a_wide_table_reads_as_its_columns_would_alone(separator, read, monkeypa
         " 3",
         "x",
     ]
-    columns = [["12", a, b, "5"] for a in cells for b in cells] + [[""] * 4]
+    columns = [["12", a, b, "5"] for a, b in combinations_with_replacement(cells, 2)] + [[""] * 4]
+    words = ["ant", "Ant", "a b", "a  b", "ant.", "", "NA", "None", "TRUE", "false", "inf", "USD inf", "May"]
+    columns += [[a, b, a, b] for a, b in combinations_with_replacement(words, 2)]
     rows = [[f"c{n}" for n in range(len(columns))], *zip(*columns, strict=True)]
     text = "\n".join(map(separator.join, rows))
     together = read(text)

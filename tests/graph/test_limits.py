@@ -20,9 +20,9 @@ def fit(layers, rows=4, **options):
 fit([])
 start = psutil.Process().memory_info()
 resource.setrlimit(resource.RLIMIT_AS, (start.vms + 2**29,) * 2)
-for layers, options in ([Dense(20_000)] * 2, {}), ([Dense(50_000, "tanh")], {"rows": 8192, "batch_size": None}):
+for layers in [Dense(20_000)] * 2, [Dense(50_000, "tanh")]:
     try:
-        fit(layers, **options)
+        fit(layers, rows=8192, batch_size=None)
     except LimitError as error:
         print(error)
 fit([])
@@ -65,7 +65,7 @@ def test_too_deep_too_many_nodes_and_too_much_arithmetic(monkeypatch):
         square = np.broadcast_to(x[:, :1, None], (x.shape[0], 10_000, 10_000))
         return np.einsum("bij,bjk->bik", square, square).sum(axis=(1, 2))
 
-    with pytest.raises(LimitError, match="1e.12 operations a row"):
+    with pytest.raises(LimitError, match=r"1e\+12 operations a row"):
         Network([vast]).predict(row)
     monkeypatch.setattr(limits, "MOST_NODES", 100)
     with pytest.raises(LimitError, match="nodes, and the limit is 100"):

@@ -65,7 +65,7 @@ def test_foreign_and_newer_files(tmp_path):
         (tmp_path / "foreign").write_bytes(content)
         with pytest.raises(ModelFileError, match="is not a nervo model"):
             nervo.load(tmp_path / "foreign")
-    with pytest.raises(ModelFileError, match="in format 2, .* Upgrade nervo"):
+    with pytest.raises(ModelFileError, match=r"in format 2, .* Upgrade nervo"):
         nervo.load(forgery.write(tmp_path / "newer", {}, {}, version="2"))
 
 

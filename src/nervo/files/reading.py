@@ -138,8 +138,10 @@ def _type_columns(
             return cells.cast(pl.String).str.strip_chars(PADDING).replace("", None), [], AS_WRITTEN
         own = habits.recalling(style, cells.name, table.separator)
         kind = expected.kinds.get(cells.name)
-        if cells.name in plain and kind in (None, "number") and own.point_is_plain >= habits.point_is_plain:
-            return plain[cells.name], [], own.decimal
+        if (ready := plain.get(cells.name)) is not None and own.point_is_plain >= habits.point_is_plain:
+            is_text = ready.dtype == pl.String
+            if kind in (None, "text" if is_text else "number"):
+                return ready, [], None if is_text else own.decimal
         reader = ColumnReader(kind, table, options, own)
         return reader.read(cells), reader.notes, reader.convention
 

@@ -1,17 +1,20 @@
-"""Read a wide table's plain numbers all at once, since a short column costs more to look at than to parse."""
+"""Read a wide table's plain columns all at once, since a short column costs more to look at than to parse."""
 
 import numpy as np
 import polars as pl
 
+from nervo.files.labels import GAPS
 from nervo.files.numbers import CODE, FRACTION, LARGEST_EXACT
 
 FEWEST_COLUMNS = 100
 MOST_ROWS = 5000
 CELLS_AT_ONCE = 2**20
+WORDS = r"^[A-Za-z]+(?:[ _-][A-Za-z]+)*$"
+WORD_WITH_A_VALUE = r"(?i)\b(?:true|false|inf|infinity|nan)\b"
 
 
 def plain_columns(cells: pl.DataFrame, point_is_plain: bool) -> dict[str, pl.Series]:
-    """Those that leave no doubt: every cell is a number or empty. The rest need a `ColumnReader`."""
+    """Those that leave no doubt: plain numbers, or plain words. The rest need a `ColumnReader`."""
     if cells.width < FEWEST_COLUMNS or cells.height > MOST_ROWS:
         return {}
     columns = [column for column in cells.get_columns() if column.dtype == pl.String]
@@ -33,7 +36,14 @@ def _read(columns: list[pl.Series], point_is_plain: bool) -> list[pl.Series]:
     fractional = (
         anywhere(floats != floats.floor()) & anywhere(stacked.str.contains(FRACTION)) & point_is_plain
     )
-    return [
+    is_word = stacked.str.contains(WORDS) & ~stacked.str.contains(WORD_WITH_A_VALUE) & ~stacked.is_in([*GAPS])
+    words = np.flatnonzero(anywhere(filled) & ~anywhere(~is_word)).tolist()
+    return [columns[n] for n in words if _has_one_spelling(columns[n])] + [
         (integers if whole[n] else floats).slice(n * rows, rows).alias(columns[n].name)
         for n in np.flatnonzero(numeric & (whole | fractional)).tolist()
     ]
+
+
+def _has_one_spelling(words: pl.Series) -> bool:
+    distinct = set(words.to_list()) - {None}
+    return len({word.lower() for word in distinct}) == len(distinct)
