@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from nervo.models.table.recipe import Recipe
 
 
@@ -19,11 +21,12 @@ class Effort:
 
 EFFORTS = {
     "fast": Effort((Recipe(width=48),), 4, 4, 10, 500, 4, 8_000_000),
-    "balanced": Effort((Recipe(width=96),), 10, 10, 24, 1200, 8, 48_000_000),
+    "balanced": Effort((Recipe(width=64),), 8, 8, 24, 1200, 8, 48_000_000),
     "best": Effort((Recipe(width=128),), 30, 10, 48, 2400, 12, 400_000_000),
 }
 ENOUGH_HELD_OUT = 25_000
-MOST_EPOCHS = 300  # a table of a few rows has nothing left to teach after these
+MOST_EPOCHS = 100  # a table of a few rows has nothing left to teach after these
+MOST_PAUSES = 32  # each is a return from compiled code to Python
 FEWEST_EPOCHS = 8  # below this, fewer members with more epochs each do better
 
 
@@ -35,6 +38,13 @@ class Plan:
     batch_size: int
     epochs: int
     looks: int
+
+    @property
+    def look_epochs(self) -> list[int]:
+        """Multiples of the first, and then the last. They crowd the start, where a noisy table peaks."""
+        first = math.ceil(self.epochs / MOST_PAUSES)
+        marks = np.geomspace(self.epochs, first, self.looks)[1:]
+        return sorted({first, self.epochs, *(min(first * round(x / first), self.epochs) for x in marks)})
 
 
 def plan_for(effort: Effort, rows: int) -> Plan:

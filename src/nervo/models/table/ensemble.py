@@ -21,7 +21,7 @@ from nervo.models.table.member import Trained, Trainee, train_group
 from nervo.models.table.recipe import Inputs, network
 from nervo.network import Blueprint, Signature, graphs
 from nervo.training.members import run_jobs
-from nervo.training.regimen import Data, Regimen
+from nervo.training.regimen import Data
 from nervo.training.runtime import Runtime
 
 TRIAL_STEPS = 100
@@ -62,7 +62,6 @@ class EnsembleTrainer:
         threads = 1 if self.runtime.uses_jax else self.runtime.threads
         for template in templates:
             template.runtime = replace(self.runtime, n_jobs=max(threads // len(groups), 1))
-        regimen = Regimen(plan.epochs, batch_size=plan.batch_size, judge_every=-(-plan.epochs // plan.looks))
         epochs_done = {number: state["epoch"] for number, state in keeper.members.items()}
         epochs_done = dict.fromkeys(range(plan.members), 0) | epochs_done
 
@@ -88,7 +87,7 @@ class EnsembleTrainer:
                 if self.progress:
                     self.progress(sum(epochs_done.values()) / (plan.members * plan.epochs))
 
-            return train_group(list(group.values()), self.data, regimen, on_look, poll_and_watch_clock)
+            return train_group(list(group.values()), self.data, plan, on_look, poll_and_watch_clock)
 
         results = run_jobs([partial(job, numbers) for numbers in groups], threads)
         ensemble = self._gather(list(itertools.chain(*results)), plan)
@@ -118,8 +117,8 @@ class EnsembleTrainer:
         for steps in (1, TRIAL_STEPS):
             started, fold = time.monotonic(), (np.resize(train, steps * plan.batch_size), held_out[:2])
             group = [Trainee(template, self.heads, self.data, fold, self.seed) for _ in range(together)]
-            regimen = Regimen(1, batch_size=plan.batch_size)
-            if train_group(group, self.data, regimen, lambda: None, lambda: None)[0].reason == "interrupted":
+            trial = train_group(group, self.data, replace(plan, epochs=1), lambda: None, lambda: None)
+            if trial[0].reason == "interrupted":
                 raise KeyboardInterrupt  # there is no model yet to keep
         now = time.monotonic()
         seconds_per_pass = (now - started) * math.ceil(len(train) / plan.batch_size) / TRIAL_STEPS

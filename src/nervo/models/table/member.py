@@ -9,6 +9,7 @@ import numpy as np
 
 from nervo.backends import Array, Poll, place
 from nervo.models.network import Network
+from nervo.models.table.effort import Plan
 from nervo.models.table.folds import Fold
 from nervo.models.table.heads import Classes, Head, total_loss
 from nervo.training.descent import Span, descend
@@ -93,22 +94,23 @@ class Trainee:
 
 
 def train_group(
-    group: Sequence[Trainee], data: Data, regimen: Regimen, on_look: Callable[[], None], poll: Poll
+    group: Sequence[Trainee], data: Data, plan: Plan, on_look: Callable[[], None], poll: Poll
 ) -> list[Trained]:
     """Train members of one recipe and one count of rows in step, from the epoch that they have reached."""
-    first, start = group[0], group[0].epoch
+    first, start, look_epochs = group[0], group[0].epoch, plan.look_epochs
     lanes = Lanes([trainee.member for trainee in group], len(group) > 1, len(group))
 
     def look(epoch: int, *_: object) -> None:
-        lanes.hand_back()
-        for trainee in group:
-            trainee.look(start + epoch)
-        on_look()
+        if start + epoch in look_epochs:
+            lanes.hand_back()
+            for trainee in group:
+                trainee.look(start + epoch)
+            on_look()
 
-    rows = len(first.member.rows)
-    per_epoch = -(-rows // (regimen.batch_size or rows))
-    steps = regimen.planned_steps(per_epoch)
-    task = Task(first.network.blueprint, first.network.runtime, replace(regimen, on_epoch=look), data, data)
+    regimen = Regimen(plan.epochs, batch_size=plan.batch_size, on_epoch=look, judge_every=look_epochs[0])
+    per_epoch = -(-len(first.member.rows) // plan.batch_size)
+    steps = plan.epochs * per_epoch
+    task = Task(first.network.blueprint, first.network.runtime, regimen, data, data)
     histories = descend(task, lanes, poll, Span(start * per_epoch, steps, steps))
     results = []
     for trainee, history in zip(group, histories, strict=True):
@@ -119,9 +121,10 @@ def train_group(
         trainee.network.history = replace(
             history,
             loss=np.concatenate([np.full(start, np.nan), history.loss]),
-            validation=np.array(list(trainee.scores.values())),
+            validation=np.array([trainee.scores.get(n + 1, np.nan) for n in range(trainee.epoch)]),
             best_epoch=min(reversed(trainee.scores), key=trainee.scores.__getitem__) or None,
         )
+        trainee.member.memory.clear()  # the optimizer's, twice the size of the weights
         trainee.network = copy.copy(trainee.network)  # without the predictors of its training runtime
         outputs = trainee.judge.outputs
         results.append(Trained(trainee.network, trainee.held_out, outputs, history.reason, trainee.epoch))

@@ -1,10 +1,10 @@
-"""The network for a table and how it is trained. docs/tables.md says what each ingredient is worth.
+"""The network for a table and how it is trained. docs/recipe.md says what each ingredient is worth.
 
 The parts are plain functions, so a saved model holds their formulas and does not depend on this file.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -20,26 +20,27 @@ from nervo.parts.optimizers import Adam
 from nervo.parts.schedules import cosine
 from nervo.parts.scope import Scope
 
-PIECES = 16
 MOST_WIDE_LEVELS = 64  # a category with more gets a short vector per level, not one as wide as the layer
 SHORT_VECTOR = 8
 FIRST_SCALE = 0.5  # of each input, which then learns its own
 KNOT_SAMPLE = 20_000
+PIECES = 24
+SMOOTHABLE_SHARE = 0.1  # of an even share; smoothing would inflate the probabilities of a rarer class
 
 
 @dataclass(frozen=True)
 class Recipe:
     width: int = 128
     depth: int = 2
-    rate_for_classes: float = 0.08
+    rate_for_classes: float = 0.11
     rate_for_values: float = 0.2
-    dropout: float = 0.08
-    input_dropout: float = 0.0
-    label_smoothing: float = 0.0
+    dropout: float = 0.05
+    label_smoothing: float = 0.002
     decay: float = 0.02
     curves: int = 3  # learned for each number
     curve_rate: float = 0.05
-    scale_rate: float = 6.0
+    scale_rate: float = 20.0
+    level_rate: float = 6.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,13 +82,13 @@ def _curves(numbers: Tensor, knots: Array, recipe: Recipe, scope: Scope) -> Any:
     return curves.reshape(numbers.shape[0], -1)
 
 
-def _vectors(codes: Tensor, levels: Sequence[int], width: int, scope: Scope) -> Any:
+def _vectors(codes: Tensor, levels: Sequence[int], width: int, rate: float, scope: Scope) -> Any:
     """A learned vector for each row's level of each category. Code 0, an unseen level, starts at zero."""
     firsts = np.cumsum([0, *levels[:-1]])
     scales = np.full((sum(levels), 1), FIRST_SCALE)
     scales[firsts] = 0
     table = scope.weight("vectors", (sum(levels), width), Normal()) * scope.weight(
-        "scale", scales.shape, scales, rate=6
+        "scale", scales.shape, scales, rate=rate
     )
     return table[codes.astype(int) + firsts]
 
@@ -105,7 +106,11 @@ def _first_layer(inputs: Inputs, recipe: Recipe, x: Tensor, scope: Scope) -> Any
             levels = [inputs.levels[n] for n in chosen]
             codes = x[:, plain:] if len(chosen) == len(inputs.levels) else x.T[[plain + n for n in chosen]].T
             vectors = _vectors(
-                codes, levels, recipe.width if wide else SHORT_VECTOR, scope.within(f"wide={wide}")
+                codes,
+                levels,
+                recipe.width if wide else SHORT_VECTOR,
+                recipe.level_rate,
+                scope.within(f"wide={wide}"),
             )
             if wide:  # the same as a dense layer on one-hot columns, for a fraction of the work
                 sums, fan_in = [vectors.sum(axis=1)], sum(levels)
@@ -114,15 +119,13 @@ def _first_layer(inputs: Inputs, recipe: Recipe, x: Tensor, scope: Scope) -> Any
     if features:
         joined: Any = np.concatenate(features, axis=1)
         joined = joined * scope.weight("scale", joined.shape[1:], FIRST_SCALE, rate=recipe.scale_rate)
-        if recipe.input_dropout:
-            joined = _dropped(joined, recipe.input_dropout, scope.within("inputs"))
         sums.append(joined @ scope.weight("weights", (joined.shape[1], recipe.width), Normal()))
         fan_in += joined.shape[1]
     return _activated(sum(sums[1:], sums[0]) * fan_in**-0.5, recipe, scope)
 
 
 def _hidden_layer(recipe: Recipe, x: Tensor, scope: Scope) -> Any:
-    """Weights of size 1, scaled here, so that one learning rate suits every width (Holzmüller et al., 2024)."""
+    """Weights of size 1, scaled here, so that one rate suits every width (Holzmüller et al., 2024)."""
     return _activated(
         x @ scope.weight("weights", (recipe.width,) * 2, Normal()) * recipe.width**-0.5, recipe, scope
     )
@@ -158,8 +161,16 @@ def _pace(progress: Tensor) -> Any:
     return np.minimum(progress * 10, (1 - progress) / 0.9)
 
 
-def _loss(recipe: Recipe, heads: Sequence[Head], y_true: Tensor, y_pred: Tensor) -> Any:
-    return total_loss(heads, y_true, y_pred, recipe.label_smoothing)
+def _loss(recipe: Recipe, heads: Sequence[Head], y_true: Tensor, y_pred: Tensor, scope: Scope) -> Any:
+    classes = [head for head in heads if isinstance(head, Classes)]
+    if not classes:
+        return total_loss(heads, y_true, y_pred)
+    # The shares come in as a value and not as a constant, so that other rows need no other code.
+    priors = np.concatenate([head.logits(np.zeros(head.width)) for head in classes])
+    logits = y_pred + scope.weight("priors", priors.shape, priors, penalized=False, rate=0)
+    neutral = [replace(head, shares=np.ones_like(head.shares)) for head in classes]
+    smoothable = all(head.shares.min() * len(head.shares) >= SMOOTHABLE_SHARE for head in classes)
+    return total_loss(neutral, y_true, logits, recipe.label_smoothing * smoothable)
 
 
 def network(recipe: Recipe, inputs: Inputs, heads: Sequence[Head]) -> Network:
