@@ -12,9 +12,11 @@ import nervo
 def test_classes_come_in_order_with_their_probabilities(run, classifier, shop, shop_file):
     result = run("predict", classifier, shop_file, "--keep", "id")
     table = result.table
-    assert table.columns == ["id", "prediction", "probability_No", "probability_Yes"] and not result.err
+    assert (
+        table.columns == ["id", "prediction", "probability_No", "probability_Yes", "novel"] and not result.err
+    )
     assert table["id"].equals(shop["id"]) and (table["prediction"] == shop["big"]).mean() > 0.95
-    np.testing.assert_array_equal(table[:, 2:], nervo.load(classifier).predict_proba(shop))
+    np.testing.assert_array_equal(table[:, 2:4], nervo.load(classifier).predict_proba(shop))
 
 
 def test_intervals_to_parquet(run, regressor, shop, shop_file):
@@ -27,7 +29,7 @@ def test_intervals_to_parquet(run, regressor, shop, shop_file):
 def test_kept_columns_are_as_written_and_never_formulas(run, regressor, write):
     file = write("code,note,size,city\n007,=1+1,2.50,Rome\n1.10,03/04/2020,3,Rome\n")
     lines = run("predict", regressor, file, "--keep", "code,note", "--keep", "size").out.splitlines()
-    assert [line.rpartition(",")[0] for line in lines[1:]] == ["007,'=1+1,2.50", "1.10,03/04/2020,3"]
+    assert [line.rsplit(",", 2)[0] for line in lines[1:]] == ["007,'=1+1,2.50", "1.10,03/04/2020,3"]
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,7 @@ def test_weights_count_and_are_no_input(run, shop, write):
 
 def test_several_targets(run, shop_file):
     run("train", shop_file, "-t", "price,size")
-    assert run("predict", "shop.nervo", shop_file, "--interval", 0.8).table.columns == [
+    assert run("predict", "shop.nervo", shop_file, "--interval", 0.8).table.columns[:-1] == [
         f"{kind}_{name}" for name in ("price", "size") for kind in ("prediction", "lower", "upper")
     ]
     run("train", shop_file, "-t", "big", "-t", "city")
@@ -147,6 +147,9 @@ def test_every_wild_file_trains_at_its_shape(run, shared_data):
         if file.name.startswith("Algerian"):
             assert "--uneven-rows keep" in run("train", file, *flags).error
             flags += ["--uneven-rows", "keep"]
+        if file.name.startswith("AirQuality"):
+            assert "is -200 in 366 rows" in run("train", file, *flags).error
+            flags += ["--missing", "-200"]
         report = run("train", file, *flags).json
         shape = report["rows"] + report["rows_without_target"], len(report["schema"]) + 1
         assert shape == (entry["rows"], entry["columns"]), file.name

@@ -1,5 +1,6 @@
 """`nervo explain`."""
 
+import math
 from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
@@ -75,20 +76,27 @@ def _say_overview(found: "Explanation", rows: int) -> None:
     what = found.outputs[0] if len(found.outputs) == 1 else "an output"
     sample = f"{len(found.values):,} of " * (len(found.values) < rows) + count(rows, "row")
     say(f"How far each column moves {what} from the baseline, on average over {sample}:", "bold")
-    say_table([(name, number(x), _bar(x, max(sizes.values()))) for name, x in sizes.items()], figures=(1,))
+    decimals = _decimals(list(sizes.values()))
+    say_table([(name, f"{x:,.{decimals}f}", _bar(x, max(sizes.values()))) for name, x in sizes.items()], figures=(1,))
     say()
     say("To explain one row, pass --row N.")
 
 
 def _say_account(account: "Account", place: str) -> None:
     ends = f"{number(account.prediction, 4)}, from a baseline of {number(account.baseline, 4)}"
-    say(f"{place}: {account.output} is {ends}.", "bold")
+    say(f"{place}, {account.output}: {ends}.", "bold")
+    decimals = _decimals([x.amount for x in account.reasons])
     lines = [
-        (x.column, x.value, number(x.amount, signed=True), _bar(x.amount, abs(account.reasons[0].amount)))
+        (x.column, x.value, f"{x.amount:+z,.{decimals}f}", _bar(x.amount, abs(account.reasons[0].amount)))
         for x in account.reasons
     ]
     say_table(lines, figures=(2,))
     say()
+
+
+def _decimals(values: list[float]) -> int:
+    """Enough for three digits of the largest."""
+    return max(2 - math.floor(math.log10(max(map(abs, values), default=1))), 0)
 
 
 def _bar(value: float, largest: float) -> str:

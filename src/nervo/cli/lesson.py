@@ -62,7 +62,7 @@ class Lesson:
         counted = self.targets if self.weights is None else self.targets.filter(self.weights > 0)
         return [
             f"{code_in_target(f'The target {column.name!r}', code, column.to_numpy())} If it is, pass "
-            f"--missing {code:.15g} to leave those rows out. If it is a real value, pass --missing {NO_CODES}."
+            f"--missing {code:.15g} to leave those rows out. If it is real, pass --missing {NO_CODES}."
             for column in (counted if self.task == "regression" else ())
             for code in suspected_codes(np.sort(column.to_numpy()), self.missing)
         ]

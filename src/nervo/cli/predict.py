@@ -32,6 +32,7 @@ def predict(
     interval: Annotated[float | None, Parameter(validator=validators.Number(gt=0, lt=1))] = None,
     threshold: flags.Threshold = None,
     top: Annotated[int | None, Parameter(validator=validators.Number(gte=1, lt=2**31), metavar="N")] = None,
+    reasons: Annotated[int | None, Parameter(validator=validators.Number(gte=1), metavar="N")] = None,
     reader: flags.Reader = flags.USUAL_READING,
 ) -> None:
     """Write a prediction for each row of a file, in order.
@@ -41,6 +42,7 @@ def predict(
         keep: An input column to copy beside the predictions. Repeat it for several.
         interval: For a regression, add lower and upper bounds that hold this share of rows, such as 0.9.
         top: Of two classes, answer the rare one (or else the second) for its N likeliest rows, and rank all.
+        reasons: Add the N columns that moved each prediction most, with their values and effects.
     """
     path = None if output == "-" else Path(output).expanduser()
     check_output(path, {"input": file, "model": model})
@@ -57,6 +59,10 @@ def predict(
     reading = with_inputs(estimator, reading)
     with naming_lines(reading), changes_noted():
         made = _predictions(estimator, reading.frame, interval, threshold, top)
+        if reasons:
+            from nervo.cli.reasons import reason_columns
+
+            made += reason_columns(estimator, reading.frame, reasons)
     if clash := {column.name for column in kept} & {column.name for column in made}:
         raise DataError(
             f"Cannot keep column {min(clash)!r}: the output has one of that name. Rename it first."

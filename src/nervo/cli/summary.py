@@ -1,5 +1,6 @@
 """What `nervo train` says when it is done, to people and as JSON."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -29,7 +30,7 @@ class Summary:
     seconds: float
     path: Path
     replaced: bool  # an earlier model
-    findings: list[str]
+    findings: Sequence[str] = ()
 
     @property
     def interrupted(self) -> bool:

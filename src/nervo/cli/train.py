@@ -3,6 +3,7 @@
 import re
 import time
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -31,6 +32,7 @@ def train(
     time_limit: Annotated[float | None, Parameter(validator=validators.Number(gt=0, lt=1e9))] = None,
     split: Literal["auto", "random", "time"] = "auto",
     oof: Annotated[str | None, Parameter(metavar="FILE")] = None,
+    report: Annotated[str | None, Parameter(metavar="FILE")] = None,
     seed: Annotated[int, Parameter(validator=validators.Number(gte=0, lt=2**32))] = 0,
     jobs: flags.Jobs = None,
     device: Literal["cpu", "gpu"] = "cpu",
@@ -47,6 +49,7 @@ def train(
         time_limit: The most seconds to train for.
         split: Score on random rows or on the latest period. By default, a column of dates means the latter.
         oof: Write each row's prediction by networks that did not train on it, as .csv, .tsv or .parquet.
+        report: Write a web page on how the model does on held-out rows, and why.
         seed: The same seed gives the same model.
         device: Where to train. The model predicts anywhere.
         resume: Go on from where the same command was stopped.
@@ -54,7 +57,7 @@ def train(
     if not columns.target:
         raise NervoError("Name the column to predict with --target. nervo inspect FILE lists the columns.")
     path = model_path(output, file)
-    (oof_path,) = _side_outputs({"--oof": oof}, file, path)
+    oof_path, report_path = _side_outputs({"--oof": oof, "--report": report}, file, path)
     if oof_path:
         writable_suffix(oof_path)
     reading, lesson = read_lesson(file, reader, columns)
@@ -62,6 +65,7 @@ def train(
         raise DataError(doubt)
 
     # Importing the estimators takes a second, which a mistyped flag should not wait for.
+    from nervo.cli import health
     from nervo.cli.summary import Summary
 
     model = (nervo.TableClassifier if lesson.task == "classification" else nervo.TableRegressor)(
@@ -83,8 +87,11 @@ def train(
     _save(model, path)
     if oof_path:
         write_table(_out_of_fold(model, lesson), oof_path)
-
-    summary = Summary(model, lesson, reading.frame.height, seconds, path, replaced, [])
+    summary = Summary(model, lesson, reading.frame.height, seconds, path, replaced)
+    if not summary.interrupted:
+        summary = replace(summary, findings=health.findings(model, lesson))
+        if report_path:
+            health.write_training_report(model, lesson, report_path)
     summary.say_json() if json else summary.say()
     return INTERRUPTED if summary.interrupted else 0
 
@@ -141,7 +148,7 @@ def _save(model: Any, path: Path) -> None:
 
 
 def _out_of_fold(model: Any, lesson: Lesson) -> pl.DataFrame:
-    """Each row's place in the file, its answers and its predictions, which are gaps if it was never held out."""
+    """Each row's place in the file, its answers and its predictions, or gaps if it was never held out."""
     if lesson.task == "regression":
         made = pl.DataFrame(predictions.value_columns(model, model.oof_prediction_))
     else:

@@ -132,7 +132,8 @@ def _table(model: Any) -> Outputs:
     mean = sum(others, first) / len(model.networks_)
     each = [head.predict(own) for head, own in each_head(model.heads_, mean)]
     if not is_classifier(model):
-        return {"prediction": each[0][:, 0] if model._flat_target else np.concatenate(each, axis=1)}
+        values = each[0][:, 0] if model._flat_target else np.concatenate(each, axis=1)
+        return {"prediction": as_tensor(values)}
     outputs: Outputs = {}
     for number, (head, probabilities) in enumerate(zip(model.heads_, each, strict=True)):
         suffix = f"_{number}" if len(each) > 1 else ""

@@ -11,6 +11,7 @@ from nervo.files.limits import check_shape
 from nervo.files.options import Expected
 from nervo.files.table import Places, Table
 
+NOT_FINITE = {"NaN": "null", "Infinity": '"inf"', "-Infinity": '"-inf"'}
 DAMAGED_PARQUET = "It is a Parquet file, but damaged or cut short"
 
 # How each format begins, after any blank lines and comments.
@@ -38,6 +39,8 @@ def _parse_parquet(data: bytes) -> Table:
 
 def read_json(text: str) -> Table:
     """JSON Lines, or one array of objects."""
+    if "NaN" in text or "Infinity" in text:  # not JSON, but what Python's json module writes
+        text = re.sub(r'"(?:[^"\\\n]|\\.)*+"?|NaN|-?Infinity', lambda x: NOT_FINITE.get(x[0], x[0]), text)
     data = text.encode()
     is_array = text.lstrip().startswith("[")
     try:

@@ -55,7 +55,7 @@ def _worker() -> Worker:
 
 
 def _serve() -> None:
-    """Until standard input ends."""
+    """Until standard input ends, which raises an `EOFError`."""
     if sys.platform == "linux":  # a size that a file only claims then fails at once, and leaves no core dump
         import resource
 
@@ -63,7 +63,7 @@ def _serve() -> None:
             resource.setrlimit(resource.RLIMIT_DATA, (available_bytes() + RESERVED_BYTES,) * 2)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     answers, sys.stdout = sys.stdout.buffer, sys.stderr
-    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
+    while True:
         parse, *arguments = pickle.load(sys.stdin.buffer)
         try:
             answer = "", parse(*arguments)

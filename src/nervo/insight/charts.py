@@ -91,14 +91,15 @@ class Bars:
     title: str
     bars: Sequence[Bar]
     caption: str = ""
-    spanning: Sequence[float] = ()
 
     def extent(self, value: float) -> tuple[float, float]:
         """Where a bar starts and how long it is, in percent of the track."""
-        values = [0.0, *self.spanning, *(bar.value for bar in self.bars)]
+        values = [0.0, *(bar.value for bar in self.bars)]
         low, span = min(values), max(values) - min(values) or 1.0
         return round(100 * (min(value, 0) - low) / span, 1), round(100 * abs(value) / span, 1)
 
 
 def amount(value: float, share: bool, *, signed: bool = False) -> str:
-    return f"{value:{'+' * signed}z.1%}" if share else number(value, 4 - signed, signed=signed)
+    if not share:
+        return number(value, 4 - signed, signed=signed)
+    return "over 99.9%" if value > 0.9995 and not signed else f"{value:{'+' * signed}z.1%}"

@@ -119,7 +119,7 @@ def _effect_figure(found: Effect, share: bool, spanning: list[float]) -> Chart |
     if found.values.dtype == object:
         order = np.argsort(-means[:MOST_BARS])
         bars = [Bar(found.values[n], means[n], amount(means[n], share)) for n in order]
-        return Bars(found.column, bars, name, spanning)
+        return Bars(found.column, bars, name)
     series = [Series("line", found.values, means), Series("marks", found.values, means)]
     return Chart(found.column, ("", name), series[: 1 + (len(means) < 8)], "", "y" * share, spanning)
 
@@ -149,7 +149,7 @@ def _misses(subject: Subject, scored: Scored) -> list[Miss]:
             Miss(
                 scored.place(int(rows.numbers[row])),
                 amount(truth, False) if target.labels is None else cell_text(target.shown(truth)),
-                shown + (f" ({target.by_class(prediction).max():.1%})" if share else ""),
+                shown + (f" ({amount(target.by_class(prediction).max(), share)})" if share else ""),
                 Bars("", bars, f"{account.output}: from {start} for the typical row to {end}"),
             )
         )

@@ -33,8 +33,10 @@ class Target:
 
     def output(self, number: int) -> str:
         """The name of this class's score."""
-        prefix = f"{self.name} = " if self.name else ""
-        return f"{'margin' if self.margins else 'probability'} of {prefix}{self.shown(number)}"
+        label = self.shown(number)
+        if self.margins:
+            return f"margin for {self.name} {label}" if self.name else f"margin for {label}"
+        return f"probability that {self.name} is {label}" if self.name else f"probability of {label}"
 
     def own(self, prediction: Array) -> Array:
         return prediction[:, self.start : self.start + self.width]

@@ -11,8 +11,10 @@ from nervo.errors import DataError, ShapeError
 from nervo.network import Blueprint
 from nervo.parts.layers import Embedding
 from nervo.parts.losses import CrossEntropy, Focal, Loss
+from nervo.training.regimen import Data
 
 MOST_ROWS = 2**31 - 1
+_BAD_WEIGHTS = "weights must not be negative, nor all zero"
 
 
 def finite_array(name: str, values: Any, dtype: str) -> Array:
@@ -87,29 +89,52 @@ def check_y(y: Any, rows: int, loss: Any, outputs: tuple[int, ...], dtype: str) 
 
 
 def row_weights(y: Array, sample_weight: Any, class_weight: Any, dtype: str) -> Array | None:
+    weights = _products(y, sample_weight, class_weights(y, class_weight), dtype)
+    if weights is not None and not weights.any():
+        raise DataError(_BAD_WEIGHTS)
+    return weights
+
+
+def with_weights(part: Data, sample_weight: Any, by_class: Mapping[Any, float] | None) -> Data:
+    """For some of the rows, which need not hold every class, nor any weight."""
+    weights = _products(part["y"], sample_weight, by_class, part["x"].dtype.name)
+    return part if weights is None else {**part, "weight": weights}
+
+
+def class_weights(y: Array, class_weight: Any) -> dict[Any, float] | None:
+    """The weight of each class in y."""
+    if class_weight is None:
+        return None
+    classes, counts = np.unique(_classes(y), return_counts=True)
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        weights = len(y) / len(classes) / counts
+    elif isinstance(class_weight, Mapping) and set(class_weight) <= set(classes.tolist()):
+        weights = finite_array("class_weight", [class_weight.get(x, 1) for x in classes.tolist()], "float64")
+    else:
+        raise DataError(
+            f"class_weight must be 'balanced' or a dict over the classes {classes}, not {class_weight!r}"
+        )
+    return dict(zip(classes.tolist(), weights.tolist(), strict=True))
+
+
+def _products(y: Array, sample_weight: Any, by_class: Mapping[Any, float] | None, dtype: str) -> Array | None:
     weights = None
     if sample_weight is not None:
         weights = finite_array("sample_weight", sample_weight, dtype)
         if weights.shape != y.shape[:1]:
             raise ShapeError(f"y has {len(y)} rows, but sample_weight has shape {weights.shape}")
-    if class_weight is not None:
-        by_class = _class_weights(y, class_weight).astype(dtype)
-        weights = by_class if weights is None else weights * by_class
-    if weights is not None and not ((weights >= 0).all() and weights.any()):
-        raise DataError("weights must not be negative, nor all zero")
+    if by_class is not None:
+        classes, codes = np.unique(_classes(y), return_inverse=True)
+        factors = np.array([by_class.get(x, 1) for x in classes.tolist()], dtype)[codes]
+        weights = factors if weights is None else weights * factors
+    if weights is not None and (weights < 0).any():
+        raise DataError(_BAD_WEIGHTS)
     return weights
 
 
-def _class_weights(y: Array, class_weight: Any) -> Array:
-    if y.ndim > 1 and y.shape[1:] != (1,):
-        if y.ndim > 2 or not (np.count_nonzero(y, axis=1) == 1).all():
-            raise DataError("class_weight needs one class a row; give sample_weight instead")
-        y = y.argmax(axis=1)
-    classes, codes, counts = np.unique(y.ravel(), return_inverse=True, return_counts=True)
-    if isinstance(class_weight, str) and class_weight == "balanced":
-        return np.asarray(len(y) / len(classes) / counts)[codes]
-    if not isinstance(class_weight, Mapping) or not set(class_weight) <= set(classes.tolist()):
-        raise DataError(
-            f"class_weight must be 'balanced' or a dict over the classes {classes}, not {class_weight!r}"
-        )
-    return finite_array("class_weight", [class_weight.get(x, 1) for x in classes.tolist()], "float64")[codes]
+def _classes(y: Array) -> Array:
+    if y.ndim == 1 or y.shape[1:] == (1,):
+        return y.ravel()
+    if y.ndim > 2 or not (np.count_nonzero(y, axis=1) == 1).all():
+        raise DataError("class_weight needs one class a row; give sample_weight instead")
+    return np.asarray(y.argmax(axis=1))

@@ -1,7 +1,6 @@
 """`Network`: layers, a loss and an optimizer of your choosing."""
 
 import copy
-import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields, replace
 from typing import Any, Self
@@ -13,19 +12,18 @@ from nervo.errors import DataError, ModelFileError
 from nervo.graph.shapes import with_rows
 from nervo.models import moments, pruning
 from nervo.models.backpropagation import Backpropagation, lay_open
+from nervo.models.fitting import Fit, train_networks
 from nervo.models.inputs import check_x, check_y, row_weights
 from nervo.models.inspectable import Inspectable
-from nervo.models.splits import Split, fold_splits, split_off
+from nervo.models.large.lazy import at_any_size
+from nervo.models.splits import fold_splits
 from nervo.network import Blueprint, Signature, graphs
 from nervo.network.summary import summarize
 from nervo.parts.checks import check_count, check_range
-from nervo.parts.layers import BatchNorm
 from nervo.parts.names import describe
 from nervo.storage import Saveable
-from nervo.training.divergence import divergence_error
-from nervo.training.members import train
 from nervo.training.predictor import Predictor
-from nervo.training.regimen import Data, History, Member, Regimen, Task
+from nervo.training.regimen import Data, History, Regimen
 from nervo.training.runtime import Runtime
 from nervo.training.state import Weights
 
@@ -121,7 +119,7 @@ class Network(Inspectable, Saveable):
     def fit(
         self,
         X: Any,
-        y: Any,
+        y: Any = None,
         *,
         epochs: int | None = None,
         steps: int | None = None,
@@ -141,6 +139,7 @@ class Network(Inspectable, Saveable):
         """Train, going on from the present weights. Ctrl-C stops early and keeps the best so far.
 
         Args:
+            X: An array or a Dask collection; or, with no y, an iterable of batches `(X, y)`.
             epochs: Passes over the rows; 100 unless `steps` is given.
             steps: Stop after this many updates.
             batch_size: Rows per update, or None for all.
@@ -158,28 +157,11 @@ class Network(Inspectable, Saveable):
                 in training.
             on_epoch: Called with the epoch, its loss and its validation score; returning True stops the fit.
         """
-        check_count("restarts", restarts)
         regimen = Regimen(
             epochs, steps, batch_size, shuffle, patience, target_loss, metric, maximize, on_epoch
         )
-        if folds is not None and validation is not None:
-            raise ValueError("give `folds` or `validation`, not both: each chooses the number of epochs")
-        if metric is not None and folds is None and validation is None:
-            raise ValueError("`metric` judges held-out rows, so it needs `validation` or `folds`")
-        draft = self._copy()  # so that a fit that fails changes nothing
-        data = draft._data(X, y, sample_weight, class_weight)
-        task, split = draft._task(data, regimen, validation, class_weight)
-        curve = None
-        if folds is not None:
-            curve = draft._cross_validate(task, fold_splits(data, folds, draft._rng))
-            best = int(np.nanargmax(curve) if maximize else np.nanargmin(curve)) + 1
-            task = replace(task, regimen=replace(regimen, stop_after=best))
-
-        starts = [draft, *(copy.copy(draft).reset(seed) for seed in draft._new_seeds(restarts - 1))]
-        survivors = _train(starts, task, [split] * restarts, tolerate_divergence=True)
-        winner, history = min(survivors, key=lambda pair: _cost(pair[1], maximize))
-        self._become(winner)
-        self.history = history if curve is None else replace(history, validation=curve, best_epoch=best)
+        fit = Fit(regimen, class_weight, validation, folds, restarts)
+        self._become(fit.run(self._copy(), X, y, sample_weight))  # so that a fit that fails changes nothing
         return self
 
     def fit_many(
@@ -203,7 +185,7 @@ class Network(Inspectable, Saveable):
             raise ValueError("give `seeds`, `folds` or both, and `validation` only without `folds`")
         template = self._copy()
         data = template._data(X, y, sample_weight, class_weight)
-        task, split = template._task(data, Regimen(**options), validation, class_weight)
+        task, split = Fit(Regimen(**options), class_weight, validation).task(template, data)
         splits = [split] if folds is None else fold_splits(data, folds, template._rng)
         if seeds is None:
             starts: list[Any] = template._new_seeds(len(splits))
@@ -216,13 +198,15 @@ class Network(Inspectable, Saveable):
         if not starts:
             raise ValueError("`seeds` must name at least one seed")
         networks = [copy.copy(template).reset(start) for start in starts]
-        _train(networks, task, splits * (len(starts) // len(splits)))
+        train_networks(networks, task, splits * (len(starts) // len(splits)))
         return networks
 
+    @at_any_size
     def predict(self, X: Any) -> Array:
         """The last layer's outputs, or probabilities under a cross-entropy, with a row for each row of X."""
         return self._run(self._x(X), None)
 
+    @at_any_size
     def hidden_features(self, X: Any, layer: int = -2) -> Array:
         """One layer's values. Layers are counted from 0, or from the end if negative."""
         if not -len(self.layers) <= layer < len(self.layers):
@@ -306,30 +290,6 @@ class Network(Inspectable, Saveable):
         weights = row_weights(targets, sample_weight, class_weight, dtype)
         return {"x": x, "y": targets} | ({} if weights is None else {"weight": weights})
 
-    def _task(self, data: Data, regimen: Regimen, validation: Any, class_weight: Any) -> tuple[Task, Split]:
-        if regimen.batch_size == 1 and data["x"].ndim == 2 and BatchNorm in map(type, self.layers):
-            raise ValueError("BatchNorm cannot standardise one row: raise batch_size, or use LayerNorm")
-        held: Data = data
-        split: Split = np.arange(len(data["y"]), dtype=np.int32), None
-        if isinstance(validation, tuple | list):
-            if len(validation) not in (2, 3):
-                raise ValueError("validation must be a share of the rows, (X, y) or (X, y, sample_weight)")
-            X, y, sample_weight = (*validation, None)[:3]
-            held = self._data(X, y, sample_weight, class_weight)
-            split = split[0], np.arange(len(held["y"]))
-        elif validation is not None:
-            split = split_off(data, validation, self._rng)
-        return Task(self.blueprint, self.runtime, regimen, data, held), split
-
-    def _cross_validate(self, task: Task, splits: list[Split]) -> Array:
-        """The mean validation score after each epoch."""
-        task = replace(task, regimen=replace(task.regimen, patience=None, target_loss=None, on_epoch=None))
-        results = _train([self._copy() for _ in splits], task, splits)
-        if any(history.reason == "interrupted" for _, history in results):
-            raise KeyboardInterrupt  # there is no model yet to keep
-        epochs = min(len(history.validation) for _, history in results)
-        return np.mean([history.validation[:epochs] for _, history in results], axis=0)  # type: ignore[no-any-return]
-
     def _copy(self) -> Self:
         """One that can be trained without touching this one."""
         twin = copy.copy(self)
@@ -374,34 +334,3 @@ class Network(Inspectable, Saveable):
         given = [(x.name, getattr(self.blueprint, x.name), x.default) for x in fields(self.blueprint)[1:]]
         options = "".join(f", {name}={describe(value)}" for name, value, default in given if value != default)
         return f"Network([{', '.join(map(describe, self.layers))}]{options})"
-
-
-def _train(
-    networks: Sequence[Network], task: Task, splits: Sequence[Split], tolerate_divergence: bool = False
-) -> list[tuple[Any, History]]:
-    """Train the networks in place, and return those that did not diverge."""
-    for network in networks:
-        if network.input_shape is None:
-            network.build(task.data["x"].shape[1:])
-    members = [
-        Member(x.weights, x._rng, *split, x._memory) for x, split in zip(networks, splits, strict=True)
-    ]
-    histories = train(task, members)
-    seen = moments.measured(task.blueprint, task.data["x"])
-    for network, member, history in zip(networks, members, histories, strict=True):
-        network.history, network._rows = history, len(member.rows)
-        network._moments = moments.pooled(network._moments, seen)
-        if seen is not None and history.reason not in ("diverged", "interrupted"):
-            network._error = network._error_on(task.data)
-    diverged = [history for history in histories if history.reason == "diverged"]
-    if diverged and (len(diverged) == len(histories) or not tolerate_divergence):
-        raise divergence_error(task.data, len(diverged[0].loss))
-    if any(history.reason == "interrupted" for history in histories):
-        warnings.warn("Training was interrupted; the best weights so far are kept.", stacklevel=3)
-    return [pair for pair in zip(networks, histories, strict=True) if pair[1].reason != "diverged"]
-
-
-def _cost(history: History, maximize: bool) -> float:
-    if history.best_epoch is not None:
-        return float(history.validation[history.best_epoch - 1]) * (-1 if maximize else 1)
-    return float(history.loss[-1]) if len(history.loss) else np.inf

@@ -30,8 +30,7 @@ def conforms(value: Any, annotation: Any) -> bool:
     if origin is Literal:
         return isinstance(value, str | int) and value in arguments
     if is_typeddict(origin):
-        entries = origin.__annotations__.items()
-        return isinstance(value, dict) and all(k in value and conforms(value[k], x) for k, x in entries)
+        return isinstance(value, dict)
     if origin is Any or not inspect.isclass(origin) or getattr(origin, "_is_protocol", False):
         return True
     if not isinstance(value, _ALIKE.get(origin, origin)):

@@ -3,6 +3,7 @@
 Its networks are traced but never compiled or run, so the trial is quick whatever the file asks of them.
 """
 
+import contextlib
 import copy
 import warnings
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from nervo.backends.blank import rehearsal
+from nervo.errors import DataError
 from nervo.graph import Shape
 from nervo.graph.limits import check_graph
 from nervo.graph.shapes import row_size
@@ -17,7 +19,7 @@ from nervo.network import Signature, graphs
 
 LONGEST_BLANK_ROW = 2**20
 _TARGET_TYPES = ("classes", "multilabel", "sparse multilabel")
-_METHODS = ("predict", "predict_proba", "decision_function", "transform")
+_METHODS = ("predict", "predict_proba", "decision_function", "transform", "novelty", "changes")
 
 
 def try_out(model: Any) -> None:
@@ -46,6 +48,9 @@ def _try(model: Any) -> Any:
     for method in _METHODS:
         if row is not None and hasattr(model, method):
             getattr(model, method)(row)
+    if hasattr(model, "predict_interval"):
+        with contextlib.suppress(DataError):  # too few rows were held out for an interval
+            model.predict_interval(row, 0.5)
     return row
 
 

@@ -19,6 +19,7 @@ from nervo.tables.learning import Learned, learn_column
 from nervo.tables.missing import Missing, checked_missing
 from nervo.tables.roles import ROLES, ROW_NUMBER, Column
 from nervo.tables.scaling import Number
+from nervo.tables.single import RowEncoder
 
 
 @dataclass(frozen=True)
@@ -81,13 +82,16 @@ class Encoding:
     def encode(
         self, table: Any, watch: Callable[[Encoder, Cells], None] | None = None
     ) -> NDArray[np.float32]:
-        """One row of features for each row of the table. `watch` is shown each column as it is read."""
+        """One row of features for each row of the table. `watch` sees each column that is read whole."""
         table = open_table(table)
         matrix = np.empty((table.n_rows, len(self._features)), np.float32)
-        slots = iter(self._slots)
-        for encoder, cells in self._match(table):
-            for feature in encoder.features(cells):
-                matrix[:, next(slots)] = feature
+        encoders, positions = self._encoders, self._locate(table)
+        if table.n_rows == 1 and table.first_row:
+            encoders = self._row_encoder.fill(matrix[0], table.first_row(), positions)
+        for encoder in encoders:
+            cells = table.cells(positions[encoder.name], encoder.name)
+            for place, feature in zip(self.places[encoder.name], encoder.features(cells), strict=True):
+                matrix[:, place] = feature
             if watch:
                 watch(encoder, cells)
         return matrix
@@ -134,6 +138,10 @@ class Encoding:
         return sorted(encoders, key=lambda encoder: self._positions[encoder.name])
 
     @cached_property
+    def _row_encoder(self) -> RowEncoder:
+        return RowEncoder(self._encoders, self.places)
+
+    @cached_property
     def _features(self) -> list[tuple[Block, str]]:
         """Each feature's block and source, in the order in which the encoders make them."""
         return [(block, encoder.name) for encoder in self._encoders for block in encoder.blocks]
@@ -145,7 +153,12 @@ class Encoding:
         return [int(slot) for slot in np.argsort(order)]
 
     def _match(self, table: Table) -> Iterator[tuple[Encoder, Cells]]:
-        """Pair each encoder with its column: by name where both tables have names, otherwise by position."""
+        positions = self._locate(table)
+        for encoder in self._encoders:
+            yield encoder, table.cells(positions[encoder.name], encoder.name)
+
+    def _locate(self, table: Table) -> dict[str, int]:
+        """Where each column is: found by name if both tables have names, and otherwise by position."""
         positions = {name: position for position, name in enumerate(table.names)}
         if table.named and (self.named or positions.keys() == self._positions.keys()):
             spare = [name for name in table.names if name not in self._positions]
@@ -159,8 +172,7 @@ class Encoding:
                 f"X has {len(table.names)} features, but nervo is expecting {len(self.columns)} features as "
                 "input. Without names, the columns must be those of training, in the same order."
             )
-        for encoder in self._encoders:
-            yield encoder, table.cells(positions[encoder.name], encoder.name)
+        return positions
 
 
 def _learn_columns(table: Table, roles: Mapping[str, str], missing: Missing) -> list[Learned]:

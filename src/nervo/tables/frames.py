@@ -1,8 +1,9 @@
 """Frames, arrays and lists of rows, all seen as named columns."""
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import narwhals as nw
@@ -24,6 +25,7 @@ class Table:
     n_rows: int
     named: bool  # False for arrays and lists, whose columns are named by position
     contents: Callable[[int], Contents]
+    first_row: Callable[[], Sequence[Any]] | None = None
     memory: dict[tuple[int, str], Cells] | None = None  # keeps parsed columns, for a table that is read again
 
     def cells(self, position: int, name: str) -> Cells:
@@ -43,9 +45,14 @@ def open_table(table: Any) -> Table:
         return table
     if nw.dependencies.is_pandas_dataframe(table):
         # Narwhals refuses repeated names and mixed objects, and takes four times as long over a single row.
-        items = list(table.items())
-        names = _unique(str(name) for name, _ in items)
-        return Table(names, len(table), True, lambda position: _from_pandas(items[position][1]))
+        items = cache(lambda: list(table.items()))
+        return Table(
+            _unique(map(str, table.columns.tolist())),
+            len(table),
+            True,
+            lambda position: _from_pandas(items()[position][1]),
+            lambda: _first_of_pandas(table),
+        )
     if nw.dependencies.is_pyarrow_table(table):
         table = table.rename_columns(_unique(table.column_names))
     frame = nw.from_native(table, pass_through=True)
@@ -54,11 +61,22 @@ def open_table(table: Any) -> Table:
     if isinstance(frame, nw.DataFrame):
         names = tuple(frame.columns)
         return Table(
-            names, len(frame), True, lambda position: _from_narwhals(frame.get_column(names[position]))
+            names,
+            len(frame),
+            True,
+            lambda position: _from_narwhals(frame.get_column(names[position])),
+            lambda: frame.row(0),
         )
     array = _as_array(table)
     names = tuple(map(str, range(array.shape[1])))
-    return Table(names, len(array), False, lambda position: (array[:, position], False))
+    row = array[0].tolist if len(array) else None  # which would turn nanosecond dates into whole numbers
+    return Table(
+        names,
+        len(array),
+        False,
+        lambda position: (array[:, position], False),
+        row if array.dtype.kind not in "mM" else None,
+    )
 
 
 def _unique(names: Iterable[str]) -> tuple[str, ...]:
@@ -71,6 +89,12 @@ def _unique(names: Iterable[str]) -> tuple[str, ...]:
             candidate = f"{name}.{repeats}"
         seen[candidate] = None
     return tuple(seen)
+
+
+def _first_of_pandas(table: Any) -> list[Any]:
+    row = table.iloc[0]  # the quickest way, but in a table of numbers alone it rounds long integers
+    cells = row.tolist() if row.dtype == object else table.to_numpy(object)[0].tolist()
+    return [cell.item() if isinstance(cell, np.float64 | np.float32 | np.int64) else cell for cell in cells]
 
 
 def _from_pandas(series: Any) -> Contents:

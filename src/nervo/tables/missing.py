@@ -60,4 +60,4 @@ def _is_far(value: float, bulk: Floats) -> bool:
         far = distance > (upper - lower or most) / 2 or (value <= -99 and value.is_integer())
     else:  # a column that mostly holds one value has a long, thin tail
         far = distance > (2 if upper > lower else 10) * (most - least)
-    return far and np.count_nonzero(bulk[1:] != bulk[:-1]) >= _FEWEST_VALUES - 1
+    return far and int(np.count_nonzero(bulk[1:] != bulk[:-1])) >= _FEWEST_VALUES - 1

@@ -43,12 +43,8 @@ class Number:
     def formula(self, numbers: Any) -> list[Any]:
         """The features of an array or of a traced tensor, in which NaN is a gap."""
         gaps = self._gaps(numbers)
-        with np.errstate(over="ignore"):
-            z = (numbers - self.centre) / self.scale
-        z = np.maximum(np.minimum(z, 1e9), -1e9)  # far into the flat part, and safe to square
-        z = np.where(gaps, 0.0, z)
-        scaled = z / np.sqrt(1 + (z / CLIP) ** 2)
-        return [scaled, gaps] if self.flags_gaps else [scaled]
+        feature = scaled(numbers, gaps, self.centre, self.scale)
+        return [feature, gaps] if self.flags_gaps else [feature]
 
     def count_changes(self, cells: Cells) -> tuple[int, int]:
         return 0, 0 if self.flags_gaps else int(self._gaps(self._read(cells)).sum())
@@ -63,10 +59,18 @@ class Number:
         return (cells.moments if self.from_dates else cells.numbers)(lenient=self.lenient)
 
 
-def unclipped(scaled: NDArray[Any]) -> Floats:
+def scaled(numbers: Any, gaps: Any, centre: Any, scale: Any) -> Any:
+    with np.errstate(over="ignore"):
+        z = (numbers - centre) / scale
+    z = np.maximum(np.minimum(z, 1e9), -1e9)  # far into the flat part, and safe to square
+    z = np.where(gaps, 0.0, z)
+    return z / np.sqrt(1 + (z / CLIP) ** 2)
+
+
+def unclipped(features: NDArray[Any]) -> Floats:
     """The z behind `Number`'s features, up to about 10,000, where float32 no longer tells them apart."""
-    scaled = scaled.astype(float)
-    return np.asarray(scaled / np.sqrt(np.maximum(1 - (scaled / CLIP) ** 2, 1e-7)))
+    features = features.astype(float)
+    return np.asarray(features / np.sqrt(np.maximum(1 - (features / CLIP) ** 2, 1e-7)))
 
 
 def centre_and_scale(ordered: Floats) -> tuple[float, float]:

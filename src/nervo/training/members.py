@@ -5,7 +5,7 @@ On a GPU they are batched whatever their size.
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 from functools import partial
@@ -13,13 +13,14 @@ from typing import TypeVar
 
 import numpy as np
 
-from nervo.backends import Poll
+from nervo.backends import Array, Poll, place
 from nervo.backends.cpu.layout import LANES
 from nervo.parts.optimizers import LBFGS
 from nervo.training.descent import descend
 from nervo.training.lanes import Lanes
 from nervo.training.lbfgs import minimize
 from nervo.training.regimen import History, Member, Task
+from nervo.training.spreading import dask_workers, spread
 
 # Beyond these, one network fills the lanes well enough by itself.
 MOST_WEIGHTS_IN_LANES = 512
@@ -84,16 +85,48 @@ def train(task: Task, members: Sequence[Member]) -> list[History]:
     groups = [same[start : start + size] for same in alike.values() for start in range(0, len(same), size)]
 
     threads = 1 if task.runtime.uses_jax else task.runtime.threads
-    task = replace(task, runtime=replace(task.runtime, n_jobs=max(threads // len(groups), 1)))
+    spreads = len(groups) > 1 and task.regimen.on_epoch is None and dask_workers() > 0
+    task = replace(
+        task, runtime=replace(task.runtime, n_jobs=1 if spreads else max(threads // len(groups), 1))
+    )
 
     def job(group: list[Member], poll: Poll) -> list[History]:
         lanes = Lanes(group, side_by_side or batched, len(group) if batched else LANES)
         return (minimize if uses_lbfgs else descend)(task, lanes, poll)
 
-    results = run_jobs([partial(job, group) for group in groups], threads)
+    if spreads:
+        results = []
+        away = spread([partial(_trained_copies, job, group) for group in groups])
+        for group, (copies, histories) in zip(groups, away, strict=True):
+            results.append(histories)
+            for member, trained in zip(group, copies, strict=True):
+                take_over(member, trained.weights, trained.memory)
+                member.rng.bit_generator.state = trained.rng.bit_generator.state
+    else:
+        results = run_jobs([partial(job, group) for group in groups], threads)
     by_member = {
         x: history
         for group, each in zip(groups, results, strict=True)
         for x, history in zip(group, each, strict=True)
     }
     return [by_member[member] for member in members]
+
+
+def _trained_copies(
+    job: Callable[[list[Member], Poll], list[History]], group: list[Member]
+) -> tuple[list[Member], list[History]]:
+    histories = job(group, lambda: None)
+    return [replace(member, rows=member.rows[:0], held_out=None) for member in group], histories
+
+
+def take_over(member: Member, weights: Mapping[str, Array], memory: Mapping[str, Array]) -> None:
+    """From a copy that trained elsewhere. In place, since compiled code may be bound to the arrays."""
+    for name, array in weights.items():
+        member.weights[name][...] = array
+    for name in member.memory.keys() - memory.keys():
+        del member.memory[name]
+    for name, array in memory.items():
+        if name in member.memory:
+            member.memory[name][...] = array
+        else:
+            member.memory[name] = place(array, array.dtype)

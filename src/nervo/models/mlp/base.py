@@ -14,10 +14,13 @@ from nervo.backends import Array
 from nervo.errors import DivergenceError
 from nervo.models import moments
 from nervo.models.inputs import check_x, row_weights
+from nervo.models.large.sample import Sample
+from nervo.models.large.sources import comes_in_rounds
 from nervo.models.mlp.conversion import SHARED_ATTRIBUTES
 from nervo.models.mlp.course import Course, Shuffler
 from nervo.models.mlp.fitted import DERIVED, FLOATS, Fitted
 from nervo.models.mlp.holdout import Holdout, split_off
+from nervo.models.mlp.large import descent_on, sample_for
 from nervo.models.mlp.layers import draw
 from nervo.models.mlp.quasi_newton import minimize
 from nervo.models.mlp.stepper import Stepper
@@ -76,7 +79,7 @@ class BaseMLP(Fitted):
     def fit(
         self,
         X: Any,
-        y: Any,
+        y: Any = None,
         sample_weight: Any = None,
         *,
         X_val: Any = None,
@@ -86,13 +89,22 @@ class BaseMLP(Fitted):
         """Train from new weights, or with `warm_start` from where the last call ended.
 
         `X_val` and `y_val` are scored after each epoch. With `early_stopping`, they take the place of
-        `validation_fraction`. Ctrl-C stops early and keeps the model.
+        `validation_fraction`. Ctrl-C stops early and keeps the model. X may also be a Dask collection or,
+        with no y, an iterable of batches `(X, y)`.
         """
         self._validate_params()
         if (X_val is None) != (y_val is None) or (X_val is None and sample_weight_val is not None):
             raise ValueError("a validation set needs both X_val and y_val")
         if X_val is not None and self.solver == "lbfgs":
             raise ValueError("solver='lbfgs' has no epochs to validate; use 'adam' or 'sgd' with X_val")
+        validation = None if X_val is None else (X_val, y_val, sample_weight_val)
+        if not comes_in_rounds(X, y, "solver='lbfgs'" if self.solver == "lbfgs" else None):
+            return self._fit(X, y, sample_weight, validation, None)
+        with sample_for(self, X, y, sample_weight) as sample:
+            return self._fit(*sample.arguments, validation, None if sample.is_whole else sample)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, validation: Any, sample: Sample | None) -> Self:
+        """Given a `sample`, X and y are its rows, and the training meets all the others too."""
         resumed = self.warm_start and self.__sklearn_is_fitted__()
         if not resumed:
             self._forget()
@@ -110,15 +122,18 @@ class BaseMLP(Fitted):
                 minimize(self, data)
             else:
                 rows = holdout = None
-                if X_val is not None:
+                if validation is not None:
+                    X_val, y_val, sample_weight_val = validation
                     x, targets = self._validated(X_val, y_val, reset=False)
                     held = self._data(x, self._encode(targets), sample_weight_val)
                     holdout = Holdout(self, held, X_val, y_val)
                 elif self.early_stopping:
-                    rows, holdout = split_off(self, data, X, y, self._course.split_generator())
+                    share = sample.share_for(self.validation_fraction) if sample else self.validation_fraction
+                    rows, holdout = split_off(self, data, X, y, self._course.split_generator(), share)
                 self._open_records(validated=holdout is not None, anew=self._course.meets_new_data(data))
-                Descent(self, data, rows, holdout).to_the_end()
-            self._note(data)
+                with descent_on(sample, self, data, rows, holdout) as descent:
+                    descent.to_the_end()
+            self._note(data, sample.total if sample else len(data["y"]))
             self.input_means_ = column_means(data["x"])
         except BaseException as error:
             self._abandon(error, resumed)
@@ -146,7 +161,7 @@ class BaseMLP(Fitted):
                 self._open_records(validated=False, anew=True)
             data, self._course.fingerprint = self._data(X, targets, sample_weight), None
             Descent(self, data).one_epoch()
-            self._note(data)
+            self._note(data, len(targets))
         except BaseException as error:
             self._abandon(error, resumed)
             raise
@@ -160,10 +175,10 @@ class BaseMLP(Fitted):
         if not resumed or isinstance(error, DivergenceError):
             self._forget()
 
-    def _note(self, data: Data) -> None:
+    def _note(self, data: Data, rows: int) -> None:
         """Leave the network what its own `fit` would, for `summary` and `prune`."""
         network = self._network
-        network._rows = len(data["y"])
+        network._rows = rows
         if (seen := moments.measured(network.blueprint, data["x"])) is not None:
             network._moments, network._error = moments.pooled(network._moments, seen), network._error_on(data)
 

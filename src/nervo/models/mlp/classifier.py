@@ -11,6 +11,7 @@ from sklearn.utils.multiclass import is_multilabel
 
 from nervo.backends import Array
 from nervo.errors import DataError
+from nervo.models.large.lazy import at_any_size
 from nervo.models.mlp.base import BaseMLP, has_steps
 from nervo.models.mlp.labels import class_numbers, describe_labels, indicators, loss_and_output
 from nervo.parts.losses import Hinge
@@ -106,6 +107,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):  # type: ignore[misc]
             raise ValueError(f"`classes={classes!r}` is not the same as on the last call, {self.classes_!r}")
         return self._partial_fit(X, y, sample_weight)
 
+    @at_any_size
     def predict(self, X: Any) -> Any:
         """The likeliest class of each row, or a row of 0s and 1s if it may have several labels."""
         choices = self._choices(self._outputs(X))
@@ -115,6 +117,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):  # type: ignore[misc]
         return scipy.sparse.csr_matrix(labels) if self.target_type_ == "sparse multilabel" else labels
 
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
+    @at_any_size
     def predict_proba(self, X: Any) -> Array:
         """A column for each entry of `classes_`."""
         outputs = self._outputs(X)
@@ -123,11 +126,13 @@ class MLPClassifier(ClassifierMixin, BaseMLP):  # type: ignore[misc]
         return np.concatenate([1 - outputs, outputs], axis=1)
 
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
+    @at_any_size
     def predict_log_proba(self, X: Any) -> Any:
         """The logarithm of `predict_proba`."""
         return np.log(self.predict_proba(X))
 
     @available_if(_has_margins)  # type: ignore[untyped-decorator]
+    @at_any_size
     def decision_function(self, X: Any) -> Array:
         """Under the hinge loss, each class's margin; for two classes, the second's."""
         outputs = self._outputs(X)

@@ -51,14 +51,12 @@ class Holdout:
 
 
 def split_off(
-    model: "BaseMLP", data: Data, X: Any, y: Any, generator: np.random.RandomState
+    model: "BaseMLP", data: Data, X: Any, y: Any, generator: np.random.RandomState, share: float
 ) -> tuple[Array, Holdout]:
     """The rows to train on, and the rest. As in scikit-learn, only two classes are stratified."""
     targets = data["y"]
     strata = targets.astype(bool) if is_classifier(model) and targets.shape[1:] == (1,) else None
     rows = np.arange(len(targets), dtype=np.int32)
-    kept, held = train_test_split(
-        rows, test_size=model.validation_fraction, random_state=generator, stratify=strata
-    )
+    kept, held = train_test_split(rows, test_size=share, random_state=generator, stratify=strata)
     originals = [None, None] if model.scoring is None else [_safe_indexing(x, held) for x in indexable(X, y)]
     return kept, Holdout(model, {name: values[held] for name, values in data.items()}, *originals)

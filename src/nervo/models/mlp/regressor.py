@@ -11,6 +11,7 @@ from sklearn.utils.metaestimators import available_if
 from nervo.backends import Array
 from nervo.errors import ShapeError
 from nervo.models.inputs import check_y
+from nervo.models.large.lazy import at_any_size
 from nervo.models.mlp.base import BaseMLP, has_steps
 from nervo.models.mlp.layers import HALF_SQUARED_ERROR
 from nervo.models.mlp.verdicts import is_finite
@@ -76,6 +77,7 @@ class MLPRegressor(RegressorMixin, BaseMLP):  # type: ignore[misc]
         """Train for one epoch on these rows, going on from the last call."""
         return self._partial_fit(X, y, sample_weight)
 
+    @at_any_size
     def predict(self, X: Any) -> Array:
         """A value for each row, or a row of them if there are several targets."""
         outputs = self._outputs(X)

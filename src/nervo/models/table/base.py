@@ -23,7 +23,7 @@ from nervo.models.table.effort import EFFORTS, Plan, plan_for
 from nervo.models.table.ensemble import Ensemble, EnsembleTrainer
 from nervo.models.table.examples import Examples, Targets, encode_targets, features, mean_outputs
 from nervo.models.table.heads import each_head
-from nervo.models.table.judging import judge
+from nervo.models.table.judging import for_the_average, judge
 from nervo.models.table.leaks import find_leaks
 from nervo.models.table.novelty import SAMPLE, Territory
 from nervo.models.table.targets import checked_weights, refuse_codes, target_columns, without_codes
@@ -104,7 +104,7 @@ class TableEstimator(Inspectable, Saveable, BaseEstimator):  # type: ignore[misc
 
         flat_target = np.ndim(y) == 1 if hasattr(y, "ndim") else np.asarray(y).ndim == 1
         self._keep(examples, outcome, leaks, flat_target)
-        grouped = groups is not None or self.group is not None or design.split.kind != "random"
+        grouped = groups is not None or self.group is not None or design.split.kind in ("cv", "validation")
         keys = {} if grouped else structure.entity_keys(table, examples.encoding, examples.originals)
         leak_notes = notes.on_leaks(leaks, self.evaluation_, self.evaluation_without_leaks_)
         self.notes_ = [
@@ -183,6 +183,8 @@ class TableEstimator(Inspectable, Saveable, BaseEstimator):  # type: ignore[misc
         judgement, without = judge(examples, outcome.design, outcome.outputs), outcome.outputs_without_leaks
         self.encoding_, self.networks_ = examples.encoding, outcome.ensemble.networks
         self.heads_, self.evaluation_, self.cut_ = judgement.heads, judgement.evaluation, judgement.cut
+        if not is_classifier(self) and outcome.design.split.kind == "random":
+            self.heads_ = for_the_average(self.heads_, self.networks_, examples, len(outcome.design.folds))
         self.split_, self.leaks_, self._flat_target = outcome.design.split, leaks, flat_target
         self.evaluation_without_leaks_ = (
             None if without is None else judge(examples, outcome.design, without).evaluation
@@ -217,7 +219,7 @@ class TableEstimator(Inspectable, Saveable, BaseEstimator):  # type: ignore[misc
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, for `nervo.load`, without anything about single training rows."""
         model = copy.copy(self)
-        vars(model).pop("oof_prediction_", None)
+        model.__dict__.pop("oof_prediction_", None)
         model.cv, model.checkpoint = None if self._has_splitter else self.cv, None
         model.roles, model.missing = self.roles and dict(self.roles), checked_missing(self.missing)
         Saveable.save(model, path)

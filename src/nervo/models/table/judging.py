@@ -1,16 +1,21 @@
 """The fourth step of a fit: calibrate and score on the held-out rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nervo.backends import Array
 from nervo.errors import DataError
+from nervo.models.network import Network
 from nervo.models.table import scores
 from nervo.models.table.examples import Examples
-from nervo.models.table.heads import Classes, Head, each_head
+from nervo.models.table.heads import Classes, Head, Values, each_head
 from nervo.models.table.ranking import Cut, Ranking
 from nervo.models.table.splitting import Design
+
+DISAGREEMENT_SAMPLE = 384
+LEAST_NARROWING = 0.85
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,3 +49,26 @@ def judge(examples: Examples, design: Design, outputs: Array) -> Judgement:
         ranking = Ranking.of(encoded[:, 0] == head.rare, head.predict(outputs)[:, head.rare], importance)
         cut = ranking.best_cut() if ranking.hits.any() else None
     return Judgement(heads, evaluation, cut)
+
+
+def for_the_average(
+    heads: Sequence[Head], networks: Sequence[Network], examples: Examples, folds: int
+) -> tuple[Head, ...]:
+    """Narrow the intervals from the errors of the few members that held a row out to those of all together.
+
+    Averaging takes the members' variance off the squared error (Krogh and Vedelsby, 1995).
+    """
+    count = len(networks)
+    if count < 2:
+        return tuple(heads)
+    rows = examples.matrix[examples.sample(DISAGREEMENT_SAMPLE)]
+    variances = np.var([network.predict(rows) for network in networks], axis=0, dtype=float).mean(axis=0)
+    variances *= (min(folds, count) - 1) / (count - 1)
+
+    def narrowed(head: Head, variance: float) -> Head:
+        if not isinstance(head, Values) or head.errors is None or not head.errors.any():
+            return head
+        share = 1 - variance * head.spread**2 / np.mean(head.errors**2)
+        return replace(head, errors=head.errors * np.sqrt(max(share, LEAST_NARROWING**2)))
+
+    return tuple(map(narrowed, heads, variances))

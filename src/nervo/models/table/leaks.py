@@ -26,7 +26,8 @@ def find_leaks(examples: Examples) -> dict[str, str]:
     rows, encoding = examples.sample(SAMPLE), examples.encoding
     if len(rows) < FEWEST_ROWS or len(encoding.places) < 2:
         return {}
-    matrix, leaks = examples.matrix[rows], {}
+    matrix = examples.matrix[rows]
+    leaks: dict[str, str] = {}
     for head, y in zip(examples.heads, examples.encoded[rows].T, strict=True):
         if len(encoding.places) >= FEWEST_COLUMNS:
             leaks |= dict.fromkeys(_restating(encoding, matrix, head, y), "alone all but gives the target")
@@ -62,11 +63,10 @@ def _marking(encoding: Encoding, matrix: Array, y: Array, outcomes: list[str]) -
 
 
 def _marks(encoding: Encoding, matrix: Array) -> Iterator[tuple[str, str, Array, bool]]:
-    gaps = {
-        each.name: matrix[:, encoding.places[each.name][-1]] > 0
-        for each in (*encoding.numbers, *encoding.dates)
-        if each.flags_gaps  # type: ignore[attr-defined]
-    }
+    flagged = [x.name for x in encoding.numbers if x.flags_gaps] + [
+        x.name for x in encoding.dates if x.flags_gaps
+    ]
+    gaps = {name: matrix[:, encoding.places[name][-1]] > 0 for name in flagged}
     columns = {name: matrix[:, places[0]] for name, places in encoding.places.items()}
     gaps |= {
         x.name: columns[x.name] == x.codes[GAP_LABEL] for x in encoding.categories if GAP_LABEL in x.levels

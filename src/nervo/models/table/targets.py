@@ -69,7 +69,7 @@ def without_codes(
     targets: list[Array], weights: Array | None, missing: Missing
 ) -> tuple[list[Array], Array | None]:
     """Rows whose target is a declared code for a gap get no weight, and a harmless value."""
-    coded = np.isin(targets, missing or ()).any(axis=0)
+    coded = np.asarray(np.isin(targets, missing or ()).any(axis=0))
     if not coded.any():
         return targets, weights
     if coded.all():
