@@ -13,7 +13,9 @@ def shops(rows, seed):
     size, cost = rng.uniform(0, 10, rows), rng.uniform(0, 500, rows)
     city = rng.choice(["北京", "Rome", SCRIPT], rows)
     columns = {"id": range(rows), "size": size, CITY: city, MONEY: cost, "noise": rng.normal(size=rows)}
-    return pl.DataFrame(columns), 3 * size - 0.02 * cost + 10 * (city == "北京") + rng.normal(0, 0.5, rows) + 20
+    return pl.DataFrame(columns), 3 * size - 0.02 * cost + 10 * (city == "北京") + rng.normal(
+        0, 0.5, rows
+    ) + 20
 
 
 def grades(sales):

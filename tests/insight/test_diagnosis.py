@@ -50,7 +50,7 @@ FAULTS = {
         {"layers": relus(), "noise": 1, "rows": 100, "epochs": 1000, "validation": 0.2},
     ),
     "underfitting": (
-        {"layers": relus(1, 1), "truth": lambda x: x[:, 0] - x[:, 1], "rate": 0.02},
+        {"layers": [Dense(1, lambda x: np.exp(-x * x))], "truth": lambda x: x[:, 0] - x[:, 1], "rate": 0.02},
         {"layers": relus(1, 32), "truth": lambda x: x[:, 0] - x[:, 1], "rate": 0.02},
     ),
     "penalty_too_strong": (
@@ -74,12 +74,15 @@ def test_a_fault_is_named_and_its_remedy_cures_it(fault):
     assert fault in [finding.code for finding in sick.problems], sick
     assert fault not in cured and not cured.problems, cured
     assert cured.loss < sick.loss
+    assert sick.findings[0].code == {"overfitting": "too_many_weights"}.get(fault, fault)
 
 
-@pytest.mark.parametrize("fault", FAULTS)
-def test_the_fault_is_the_first_thing_said(fault):
-    first = diagnosis(**FAULTS[fault][0]).findings[0].code
-    assert first == {"overfitting": "too_many_weights"}.get(fault, fault)
+def test_one_far_row_is_not_blamed_on_the_training():
+    network = Network([*relus(), Dense(1)], optimizer=Adam(0.003), seed=0, n_jobs=1)
+    far = NEW_X.copy()
+    far[7, 0] = 300
+    (finding,) = network.fit(X, formula(X), epochs=60).diagnose(far, formula(NEW_X)).findings
+    assert finding.code == "wild_predictions" and "just 1 row of these 600" in finding.message
 
 
 def test_a_linear_truth_gets_a_note_and_no_alarm():

@@ -24,7 +24,9 @@ def test_a_linear_model_gets_its_exact_attributions(width):
     X = RNG.normal(3, 2, (50, width))
     network = interpreted([Dense(1)], width).fit(X, X.sum(axis=1), epochs=1)
     found = network.explain(X)
-    np.testing.assert_allclose(found.values, (X - X.mean(axis=0)) * network.weights["0.weights"].T, atol=1e-12)
+    np.testing.assert_allclose(
+        found.values, (X - X.mean(axis=0)) * network.weights["0.weights"].T, atol=1e-12
+    )
     assert found.baseline == pytest.approx(network.predict(X).mean())
 
 
@@ -157,8 +159,14 @@ KINDS = {
     "multilabel": lambda X: (MLPClassifier((4,), max_iter=3), (X[:, :3] > 0) * 1),
     "hinge": lambda X: (MLPClassifier((4,), loss="hinge", max_iter=3), X[:, :3].argmax(axis=1)),
     "gaussian": lambda X: (MLPRegressor("gaussian", (4,), max_iter=3), X[:, :2]),
-    "two softmax outputs": lambda X: (interpreted([Dense(2)], 4, loss="cross_entropy"), np.eye(2)[(X[:, 0] > 0) * 1]),
-    "own loss": lambda X: (interpreted([Dense(2)], 4, loss=lambda y, s: (y - s[:, :1] * s[:, 1:]) ** 2), X[:, 0]),
+    "two softmax outputs": lambda X: (
+        interpreted([Dense(2)], 4, loss="cross_entropy"),
+        np.eye(2)[(X[:, 0] > 0) * 1],
+    ),
+    "own loss": lambda X: (
+        interpreted([Dense(2)], 4, loss=lambda y, s: (y - s[:, :1] * s[:, 1:]) ** 2),
+        X[:, 0],
+    ),
     "perceptron": lambda X: (nervo.Perceptron(pocket=True), X[:, :3].argmax(axis=1)),
 }
 

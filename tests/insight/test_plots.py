@@ -34,7 +34,9 @@ def test_the_network_has_a_line_for_each_weight(mlp_classifier, ax):
 
 def test_each_units_line_is_where_its_score_is_zero(mlp_classifier, plane, ax):
     lines = plots.decision_boundary(mlp_classifier, *plane, ax=ax).lines
-    for line, weights, bias in zip(lines, mlp_classifier.coefs_[0].T, mlp_classifier.intercepts_[0], strict=True):
+    for line, weights, bias in zip(
+        lines, mlp_classifier.coefs_[0].T, mlp_classifier.intercepts_[0], strict=True
+    ):
         np.testing.assert_allclose(np.array([line.get_xy1(), line.get_xy2()]) @ weights + bias, 0, atol=1e-9)
 
 
@@ -49,8 +51,12 @@ def test_the_interval_holds_its_share_of_the_rows(plane, ax):
 
 
 def test_hidden_features_keep_the_layers_main_direction(mlp_classifier, plane, ax):
-    points = np.vstack([each.get_offsets() for each in plots.hidden_features(mlp_classifier, *plane, ax=ax).collections])
-    assert points[:, 0].var(ddof=1) == pytest.approx(np.linalg.eigvalsh(np.cov(mlp_classifier.hidden_features(plane[0]).T))[-1])
+    points = np.vstack(
+        [each.get_offsets() for each in plots.hidden_features(mlp_classifier, *plane, ax=ax).collections]
+    )
+    assert points[:, 0].var(ddof=1) == pytest.approx(
+        np.linalg.eigvalsh(np.cov(mlp_classifier.hidden_features(plane[0]).T))[-1]
+    )
 
 
 @pytest.mark.filterwarnings("ignore:Glyph")  # where no font has Chinese

@@ -35,7 +35,9 @@ def in_chromium(page, folder):
     browser = shutil.which("chromium") or shutil.which("chromium-browser") or pytest.skip("needs chromium")
     (folder / "frame.html").write_text(INSPECTOR % escape(page.read_text(encoding="utf-8")), encoding="utf-8")
     flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-sync"
-    flags += " disable-component-update dump-dom" + " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    flags += " disable-component-update dump-dom" + " no-sandbox" * (
+        hasattr(os, "geteuid") and os.geteuid() == 0
+    )
     command = [browser, *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={folder / 'profile'}"]
     dom = subprocess.run([*command, (folder / "frame.html").as_uri()], capture_output=True, check=True).stdout
     coded = re.search(rb"<pre>(.*?)</pre>", dom)[1].replace(b"%5C", b"\\\\").replace(b"%u", b"\\u")
@@ -52,14 +54,18 @@ def test_the_page_in_a_browser(kind, request, new_shops, tmp_path):
     assert seen["sections"] == ["verdict", "scores", "influence", "misses", "health", "columns"]
     assert seen["scripts"] == seen["links"] == seen["loaded"] == seen["overflow"] == 0
     assert len(seen["curves"]) >= 3 and min(seen["curves"]) > 100
-    figures = ["Confusion matrix", "ROC curve", "Calibration"] if kind == "table_classifier" else ["Residuals"]
+    figures = (
+        ["Confusion matrix", "ROC curve", "Calibration"] if kind == "table_classifier" else ["Residuals"]
+    )
     for text in (CITY, MONEY, "北京", "The model beats the baseline.", "No problem found.", *figures):
         assert text in seen["text"]
     assert seen["text"].count(SCRIPT) > 1
 
 
 def scores_on(page):
-    tiles = re.findall(r"<div><b>(.*?)</b>.*?<strong>(.*?)</strong>", page.read_text(encoding="utf-8"), re.DOTALL)
+    tiles = re.findall(
+        r"<div><b>(.*?)</b>.*?<strong>(.*?)</strong>", page.read_text(encoding="utf-8"), re.DOTALL
+    )
     return {name: float(value) for name, value in tiles}
 
 
@@ -88,7 +94,12 @@ def test_a_notebook_shows_a_summary(table_regressor, mlp_classifier):
     shown = table_regressor._repr_mimebundle_()["text/html"]
     assert "500 held-out rows" in shown and escape(MONEY) in shown
     assert "Parameters: 25" in mlp_classifier._repr_html_()
-    for model in (nervo.TableClassifier(), nervo.MLPRegressor(), nervo.Network([nervo.Dense(1)]), nervo.Perceptron()):
+    for model in (
+        nervo.TableClassifier(),
+        nervo.MLPRegressor(),
+        nervo.Network([nervo.Dense(1)]),
+        nervo.Perceptron(),
+    ):
         assert "Not fitted yet" in model._repr_html_()
 
 
@@ -105,10 +116,16 @@ def test_the_explain_command(run, table_regressor, new_shops):
     (account,) = json.loads(run("explain model.nervo shops.csv --row 3 --json")[1])["outputs"]
     total = account["baseline"] + sum(reason["amount"] for reason in account["reasons"])
     assert total == pytest.approx(table_regressor.predict(new_shops[0])[2])
-    assert list(json.loads(run("explain model.nervo shops.csv --json")[1])["mean_sizes"])[:2] == ["size", CITY]
+    assert list(json.loads(run("explain model.nervo shops.csv --json")[1])["mean_sizes"])[:2] == [
+        "size",
+        CITY,
+    ]
     assert "Row 3 (line 4)" in run("explain model.nervo shops.csv --row 3")[1]
     assert "over 300 rows" in run("explain model.nervo shops.csv")[1]
-    assert run("explain model.nervo shops.csv --row 301") == (1, "Error: There is no row 301: the file has 300 rows.\n")
+    assert run("explain model.nervo shops.csv --row 301") == (
+        1,
+        "Error: There is no row 301: the file has 300 rows.\n",
+    )
 
 
 def test_the_report_command_says_which_rows_it_scored(run, table_regressor, new_shops, tmp_path):
@@ -129,11 +146,15 @@ def test_a_report_overwrites_no_other_file(run, tmp_path, output):
 def test_a_training_report_has_the_held_out_scores(run, tmp_path):
     status, out = run("train shops.csv -t sales --effort fast --jobs 1 --report page.html --json")
     assert status == 0, out
-    assert scores_on(tmp_path / "page.html")["RMSE"] == pytest.approx(json.loads(out)["scores"]["rmse"], rel=1e-3)
+    assert scores_on(tmp_path / "page.html")["RMSE"] == pytest.approx(
+        json.loads(out)["scores"]["rmse"], rel=1e-3
+    )
 
 
 def test_reasons_name_the_strongest_columns(table_regressor):
-    frame = pl.DataFrame({"size": [9.9, 5.0], CITY: ["Rome", "北京"], MONEY: [250.0, 250.0], "noise": [0.0, 0.0]})
+    frame = pl.DataFrame(
+        {"size": [9.9, 5.0], CITY: ["Rome", "北京"], MONEY: [250.0, 250.0], "noise": [0.0, 0.0]}
+    )
     columns = reason_columns(table_regressor, frame, 9)
     assert [column.name for column in columns] == ["reason_1", "reason_2", "reason_3", "reason_4"]
     assert columns[0][0].startswith("size = 9.9 (+1") and columns[0][1].startswith(f"{CITY} = 北京 (+")

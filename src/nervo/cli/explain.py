@@ -77,7 +77,10 @@ def _say_overview(found: "Explanation", rows: int) -> None:
     sample = f"{len(found.values):,} of " * (len(found.values) < rows) + count(rows, "row")
     say(f"How far each column moves {what} from the baseline, on average over {sample}:", "bold")
     decimals = _decimals(list(sizes.values()))
-    say_table([(name, f"{x:,.{decimals}f}", _bar(x, max(sizes.values()))) for name, x in sizes.items()], figures=(1,))
+    say_table(
+        [(name, f"{x:,.{decimals}f}", _bar(x, max(sizes.values()))) for name, x in sizes.items()],
+        figures=(1,),
+    )
     say()
     say("To explain one row, pass --row N.")
 

@@ -47,9 +47,7 @@ def report(
         scored = score(subject, reading.frame, y, file=name, place=reading.places.name, notes=reading.notes)
     write_page(subject, scored, path)
     say(f"Wrote {path}, which scores {count(y.height, 'row')} of {name}.")
-    say(
-        "If the model was trained on any of them, those scores flatter it; the held-out ones are beside them."
-    )
+    say("If the model was trained on any of them, those scores flatter it. Held-out ones stand beside them.")
 
 
 def page_path(output: str, protected: dict[str, str]) -> Path:

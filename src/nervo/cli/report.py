@@ -7,33 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 from nervo.cli.terminal import say, say_table
 from nervo.files.table import count
+from nervo.insight.wording import figure, metric
 from nervo.tables import Column
 
 if TYPE_CHECKING:
     from nervo.models.table.ranking import Cut
     from nervo.models.table.scores import Evaluation
 
-METRICS = {
-    "auc": ("AUC", "higher"),
-    "average_precision": ("average precision", "higher"),
-    "lift": ("lift in the top tenth", "higher"),
-    "log_loss": ("log loss", "lower"),
-    "accuracy": ("accuracy", "higher"),
-    "rmse": ("RMSE", "lower"),
-    "mae": ("MAE", "lower"),
-    "r2": ("R-squared", "higher"),
-}
 HEADINGS = {"number": "Numbers", "category": "Categories", "date": "Dates"}
 MOST_NAMES = 12
-
-
-def figure(metric: str, value: float) -> str:
-    """Four digits for an error in the target's own units, and three decimals for any other score."""
-    if not math.isfinite(value):
-        return "n/a"
-    if abs(value) >= 1000:
-        return f"{value:,.0f}"
-    return f"{value:#.4g}" if metric in ("rmse", "mae") else f"{value:z.3f}"
 
 
 def scores_json(evaluation: "Evaluation") -> dict[str, Any]:
@@ -51,14 +33,14 @@ def say_scores(evaluation: "Evaluation", noun: str, where: str = "") -> None:
     verdict = "beats" if evaluation.beats_baseline else "is no better than"
     say(
         f"The model {verdict} the baseline{'' if evaluation.beats_baseline else ', allowing for chance'}: "
-        f"{_metric(lead)[0]} {figure(lead, scores[lead])} against {figure(lead, baseline[lead])} "
+        f"{metric(lead)[0]} {figure(lead, scores[lead])} against {figure(lead, baseline[lead])} "
         f"on {count(evaluation.rows, noun)}{where}.",
         "bold green" if evaluation.beats_baseline else "bold yellow",
     )
     lines = [
         (title, figure(name, scores[name]), figure(name, baseline[name]), better and f"{better} is better")
         for name in scores
-        for title, better in [_metric(name)]
+        for title, better in [metric(name)]
     ]
     say_table(lines, header=("", "model", "baseline", ""), figures=(1, 2))
 
@@ -68,10 +50,6 @@ def describe_cut(cut: "Cut", label: Any) -> str:
         f"{cut.threshold:.6g} for {label!r} flags {cut.flagged:.1%} of rows: "
         f"precision {figure('', cut.precision)}, recall {figure('', cut.recall)}"
     )
-
-
-def _metric(name: str) -> tuple[str, str]:
-    return METRICS.get(name, (name, ""))
 
 
 def column_summary(columns: Sequence[Column]) -> list[tuple[str, str]]:

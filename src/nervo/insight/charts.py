@@ -86,17 +86,19 @@ class Bar(NamedTuple):
 
 @dataclass(frozen=True)
 class Bars:
-    """Horizontal bars from a common zero."""
+    """Horizontal bars from a common origin."""
 
     title: str
     bars: Sequence[Bar]
     caption: str = ""
+    origin: float = 0.0
 
     def extent(self, value: float) -> tuple[float, float]:
         """Where a bar starts and how long it is, in percent of the track."""
-        values = [0.0, *(bar.value for bar in self.bars)]
+        values = [self.origin, *(bar.value for bar in self.bars)]
         low, span = min(values), max(values) - min(values) or 1.0
-        return round(100 * (min(value, 0) - low) / span, 1), round(100 * abs(value) / span, 1)
+        start, length = min(value, self.origin) - low, abs(value - self.origin)
+        return round(100 * start / span, 1), round(100 * length / span, 1)
 
 
 def amount(value: float, share: bool, *, signed: bool = False) -> str:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nervo.backends import Array
+from nervo.files.table import count
 from nervo.insight.evidence import Evidence
 from nervo.insight.remedies import remedy
 from nervo.insight.subject import Rows, Subject
@@ -42,7 +43,7 @@ class Diagnosis:
 
     findings: list[Finding]
     health: Health | None  # of the present weights on the given rows
-    recorded: Health | None  # during the fit, if it was long enough
+    recorded: Health | None  # during the fit
     loss: float  # as a share of a constant prediction's
     linear_loss: float | None  # the same for a linear model, cross-validated on the given rows
 
@@ -156,7 +157,7 @@ def _learning_rate(evidence: Evidence, found: set[str]) -> Iterator[Sign]:
     elif evidence.takes_long_steps and harmed:
         message = f"{rate} is too high: each step moves a weight by much of its size."
         yield Sign("learning_rate_high", message, not evidence.does_well)
-    elif evidence.underfits and evidence.is_still_falling and not found:
+    elif evidence.underfits and evidence.is_still_falling and not found and not evidence.wild_rows.size:
         epochs = len(evidence.subject.course.loss)
         message = f"{rate} is too low for {epochs:,} epochs: the loss was still creeping down at the end."
         yield Sign("learning_rate_low", message)
@@ -175,6 +176,11 @@ def _fit(evidence: Evidence, explained: bool) -> Iterator[Sign]:
         yield Sign(
             "overfitting", f"It overfits: its loss is {loss} on these rows, but {trained} in training."
         )
+        return
+    if not explained and (wild := evidence.wild_rows).size:
+        part = comparison.loss[wild].sum() / comparison.loss.sum()
+        where = f"{count(len(wild), 'row')} of these {len(evidence.rows):,}"
+        yield Sign("wild_predictions", f"Its loss is {loss}, but {part:.0%} of that comes from just {where}.")
         return
     linear = "" if comparison.linear is None else f"a linear model's is {comparison.linear.mean():.0%}"
     if comparison.trails_linear and not explained:

@@ -16,6 +16,8 @@ from nervo.training.health import Health, look_inside, spread_rows, vital_signs
 PROBED_PRODUCTS = 2e7
 FEWEST_PROBED_ROWS, MOST_PROBED_ROWS = 128, 1000
 NEARLY_EXACT = 0.05  # of the constant's loss
+WILD = 100  # one row's loss, in units of the constant's mean
+WILD_SHARE = 0.1  # of all rows' loss
 FEWEST_EPOCHS = 8  # for a curve to have a shape
 HIGH_ADAPTIVE_RATE = 0.05
 
@@ -67,6 +69,13 @@ class Evidence:
     @property
     def underfits(self) -> bool:
         return not self.overfits and (not self.comparison.beats_constant or self.comparison.trails_linear)
+
+    @cached_property
+    def wild_rows(self) -> Array:
+        """A few rows that alone make the model look bad, as when an input lies far outside training's."""
+        losses = self.comparison.loss
+        wild = losses > max(WILD, WILD_SHARE * losses.sum())
+        return np.flatnonzero(wild & (self.underfits and losses[wild].sum() > losses.sum() / 2))
 
     @property
     def does_well(self) -> bool:

@@ -37,9 +37,8 @@ def error_figures(target: Target, y: Array, prediction: Array) -> list[Chart | B
     figures = [_confusion(labels, truth, target.answer(prediction))]
     if len(np.unique(truth)) < 2:
         return [*figures]
-    scores = target.by_class(prediction)
-    curves = [_roc(labels, truth, scores), *([] if target.margins else [_calibration(labels, truth, scores)])]
-    return [*figures, *curves]
+    pooled = _pooled(labels, truth, target.by_class(prediction))
+    return [*figures, _roc(*pooled), *([] if target.margins else [_calibration(*pooled)])]
 
 
 def _confusion(labels: list[str], truth: Array, answer: Array) -> Confusion | Bars:
@@ -56,31 +55,27 @@ def _confusion(labels: list[str], truth: Array, answer: Array) -> Confusion | Ba
     )
 
 
-def _roc(labels: list[str], truth: Array, scores: Array) -> Chart:
+def _pooled(labels: list[str], truth: Array, scores: Array) -> tuple[Array, Array, str]:
+    """Whether a class is the true one, and its score: for the second of two classes, or else for them all."""
     if len(labels) == 2:
-        (alarms, found, _), caption = (
-            roc_curve(truth, scores[:, 1]),
-            f"Finding {labels[1]}, at every threshold.",
-        )
-    else:
-        rows = spread_rows(len(truth), MOST_POOLED_SCORES // len(labels))
-        alarms, found, _ = roc_curve(
-            (truth[rows, None] == np.arange(len(labels))).ravel(), scores[rows].ravel()
-        )
-        caption = "Each class against the rest, pooled."
+        return truth == 1, scores[:, 1], labels[1]
+    rows = spread_rows(len(truth), MOST_POOLED_SCORES // len(labels))
+    return (truth[rows, None] == np.arange(len(labels))).ravel(), scores[rows].ravel(), "each class"
+
+
+def _roc(is_so: Array, scores: Array, what: str) -> Chart:
+    alarms, found, _ = roc_curve(is_so, scores)
     kept = np.unique((alarms + found).searchsorted(np.linspace(0, 2, MOST_POINTS)).clip(max=len(found) - 1))
     series = [DIAGONAL, Series("line", alarms[kept], found[kept])]
-    return Chart("ROC curve", ("false alarms", "found"), series, f"{caption} The diagonal is chance.", "xy")
+    caption = f"Finding {what}, at every threshold. The diagonal is chance."
+    return Chart("ROC curve", ("false alarms", "found"), series, caption, "xy")
 
 
-def _calibration(labels: list[str], truth: Array, chances: Array) -> Chart:
-    named = np.ones(len(truth), int) if len(labels) == 2 else chances.argmax(axis=1)
-    stated = chances[np.arange(len(truth)), named]
-    count = int(np.clip(len(truth) // ROWS_PER_BIN, 2, 10))
+def _calibration(is_so: Array, stated: Array, what: str) -> Chart:
+    count = int(np.clip(len(stated) // ROWS_PER_BIN, 2, 10))
     bins = np.minimum(stated * count, count - 1).astype(int)
-    full = [rows for n in range(count) if (rows := bins == n).sum() >= min(ROWS_PER_BIN, len(truth) / 10)]
-    x, y = (np.array([values[rows].mean() for rows in full]) for values in (stated, truth == named))
-    what = labels[1] if len(labels) == 2 else "the predicted class"
+    full = [rows for n in range(count) if (rows := bins == n).sum() >= min(ROWS_PER_BIN, len(stated) / 10)]
+    x, y = (np.array([values[rows].mean() for rows in full]) for values in (stated, is_so))
     series = [DIAGONAL, Series("line", x, y), Series("marks", x, y)]
     caption = f"On the diagonal, the probabilities of {what} mean what they say."
     return Chart("Calibration", ("stated probability", "how often it was so"), series, caption, "xy")

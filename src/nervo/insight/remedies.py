@@ -16,6 +16,7 @@ _ANY = {
     "underfitting": "Use more units or a weaker penalty, or train for longer.",
     "penalty_too_strong": "Divide the penalty's strength by 100.",
     "too_many_weights": "Use fewer units or more rows, or pass validation=0.2 to fit.",
+    "wild_predictions": "Look there for a mistyped value, or an input far outside the training rows' range.",
     "no_gain_over_constant": "If nothing else is amiss, the inputs say too little: find other columns.",
     "no_gain_over_linear": "A linear model is simpler, and may be all that these data need.",
 }

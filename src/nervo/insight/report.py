@@ -13,7 +13,7 @@ from nervo.insight import scoring
 from nervo.insight.attribution import attribute
 from nervo.insight.charts import Bar, Bars, Chart, Series, amount
 from nervo.insight.diagnosis import MOST_ROWS, diagnose
-from nervo.insight.influence import Effect, Importance, effect, importance
+from nervo.insight.influence import ROWS_PER_POINT, Effect, Importance, effect, importance
 from nervo.insight.mistakes import error_figures
 from nervo.insight.rendering import render
 from nervo.insight.subject import Course, Rows, Subject
@@ -49,6 +49,7 @@ class Miss:
     place: str
     truth: str
     answer: str
+    is_right: bool  # the class is, however doubtfully
     reasons: Bars
 
 
@@ -106,34 +107,50 @@ def _effect_figures(subject: Subject, rows: Rows, names: list[str]) -> list[Char
     """Dates are left out: a model reads their place in the day, week and year, which no one curve shows."""
     places = [n for n in map(subject.position, names) if np.asarray(rows.cells[n]).dtype.kind != "M"]
     effects = [effect(subject, rows, place) for place in places[:MOST_EFFECTS]]
-    shared = len(subject.outputs) == 1 and effects
-    spanning = [f(np.concatenate([x.prediction for x in effects])) for f in (min, max)] if shared else []
-    return [_effect_figure(each, _is_share(subject), spanning) for each in effects]
+    usual = subject.predict(rows.sample(ROWS_PER_POINT).matrix).mean(axis=0)
+    shown = [_most_moved(each) for each in effects]
+    spanning = []
+    if effects and (
+        len(subject.targets) == 1 or _is_share(subject)
+    ):  # one scale, so that a slight effect looks it
+        every = np.concatenate([means for _, means in shown])
+        spanning = [every.min(), every.max()]
+    return [
+        _effect_figure(each, output, means, usual[output], _is_share(subject), spanning)
+        for each, (output, means) in zip(effects, shown, strict=True)
+    ]
 
 
-def _effect_figure(found: Effect, share: bool, spanning: list[float]) -> Chart | Bars:
-    """Of several outputs, it shows the one that moves most."""
+def _most_moved(found: Effect) -> tuple[int, Array]:
     means = found.prediction.reshape(len(found.values), -1)
     output = int(np.ptp(means, axis=0).argmax())
-    name, means = found.outputs[output], means[:, output]
+    return output, means[:, output]
+
+
+def _effect_figure(
+    found: Effect, output: int, means: Array, usual: float, share: bool, spanning: list[float]
+) -> Chart | Bars:
+    name = found.outputs[output]
     if found.values.dtype == object:
         order = np.argsort(-means[:MOST_BARS])
         bars = [Bar(found.values[n], means[n], amount(means[n], share)) for n in order]
-        return Bars(found.column, bars, name)
+        return Bars(found.column, bars, f"{name}, around its mean of {amount(usual, share)}", usual)
     series = [Series("line", found.values, means), Series("marks", found.values, means)]
     return Chart(found.column, ("", name), series[: 1 + (len(means) < 8)], "", "y" * share, spanning)
 
 
 def _misses(subject: Subject, scored: Scored) -> list[Miss]:
     rows, share = scored.rows, _is_share(subject)
-    worst = np.argsort(-subject.losses(rows.truth, scored.prediction), kind="stable")[:WORST_ROWS]
+    # Held-out predictions come from single networks in mid-training, and only the finished model is explained.
+    own = subject.predict_all(rows) if scored.in_training else scored.prediction
+    by_target = subject.losses_by_target(rows.truth, own)
+    worst = np.argsort(-by_target.mean(axis=0), kind="stable")[:WORST_ROWS]
     if subject.typical is None:
         subject.typical, subject.typical_words = column_means(rows.matrix), "the mean of these rows"
     explanation, misses = attribute(subject, rows.take(worst)), []
-    by_target = subject.losses_by_target(rows.truth, scored.prediction)
     for place, row in enumerate(worst):
         number = int(by_target[:, row].argmax())
-        target, prediction = subject.targets[number], scored.prediction[[row]]
+        target, prediction = subject.targets[number], own[[row]]
         answer = target.answer(prediction)[0]
         account = explanation.account(place, number, None if target.labels is None else int(answer))
         bars = [
@@ -150,6 +167,7 @@ def _misses(subject: Subject, scored: Scored) -> list[Miss]:
                 scored.place(int(rows.numbers[row])),
                 amount(truth, False) if target.labels is None else cell_text(target.shown(truth)),
                 shown + (f" ({amount(target.by_class(prediction).max(), share)})" if share else ""),
+                target.labels is not None and answer == truth,
                 Bars("", bars, f"{account.output}: from {start} for the typical row to {end}"),
             )
         )
