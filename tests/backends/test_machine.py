@@ -16,6 +16,7 @@ from backends.networks import dense, sparse, trained
 from nervo.backends import Batches, Target, place
 from nervo.backends.cpu import llvm, machine
 from nervo.errors import DataError, ShapeError
+from nervo.graph.limits import MOST_DEPTH
 
 
 def rows(*numbers, size=2):
@@ -138,7 +139,7 @@ def test_compiling_and_loading_leak_little():
 def test_a_very_deep_graph_is_freed():
     x = Case(Target()).input()
     first = weakref.ref((x := x * 0.123).node)
-    for _ in range(30_000):
+    for _ in range(MOST_DEPTH - 10):
         x = -x
     del x
     assert first() is None

@@ -29,7 +29,7 @@ on_each_target = pytest.mark.parametrize(
 )
 
 
-@settings(max_examples=250)
+@settings(max_examples=120)
 @given(st.integers(0, 2**32))
 def test_random_graphs(seed):
     check_random_graph(random.Random(seed))

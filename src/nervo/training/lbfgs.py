@@ -1,5 +1,6 @@
 """Train by L-BFGS: SciPy steers, and the compiled graph gives the loss and gradient over all rows."""
 
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from nervo.backends import Array, Batches, Poll, place
 from nervo.network import Blueprint, Signature, graphs
 from nervo.parts.optimizers import LBFGS
+from nervo.training.blas import one_blas_thread
 from nervo.training.descent import capacity_for
 from nervo.training.lanes import Lanes
 from nervo.training.monitor import Monitor
@@ -60,10 +62,17 @@ class WholeObjective:
             self._gradients, axis=None, dtype=float
         )
 
+    def search(self, after_iteration: Callable[[Any], None], options: Mapping[str, Any]) -> Any:
+        """SciPy's result, from the present weights."""
+        import scipy.optimize  # slow to import, and most fits never need it
+
+        with one_blas_thread(), np.errstate(all="ignore"):
+            return scipy.optimize.minimize(
+                self, self.get(), method="L-BFGS-B", jac=True, callback=after_iteration, options=options
+            )
+
 
 def minimize(task: Task, lanes: Lanes, poll: Poll) -> list[History]:
-    import scipy.optimize  # slow to import, and most fits never need it
-
     (member,), blueprint = lanes.members, task.blueprint
     options: LBFGS = blueprint.optimizer
     if (blueprint.schedule, blueprint.clip_norm, blueprint.average) != (None, None, None):
@@ -81,15 +90,7 @@ def minimize(task: Task, lanes: Lanes, poll: Poll) -> list[History]:
     settings = {"maxcor": options.memory, "gtol": options.tolerance, "ftol": options.loss_tolerance}
     settings |= {"maxiter": task.regimen.allowed_steps(1), "maxfun": 2**31 - 1}
     try:
-        with np.errstate(all="ignore"):
-            result = scipy.optimize.minimize(
-                objective,
-                accepted.copy(),
-                method="L-BFGS-B",
-                jac=True,
-                callback=after_iteration,
-                options=settings,
-            )
+        result = objective.search(after_iteration, settings)
         # The line search may also give up, once rounding hides any further gain.
         reason = "finished" if result.nit >= settings["maxiter"] else "converged"
         reason = reason if monitor.epoch or np.isfinite(result.fun) else "diverged"

@@ -5,7 +5,6 @@ import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import scipy.optimize
 from sklearn.exceptions import ConvergenceWarning
 
 from nervo.models.mlp.layers import as_reported
@@ -33,15 +32,8 @@ def minimize(model: "BaseMLP", data: Data) -> None:
 
     limits = {"maxiter": model.max_iter, "maxfun": model.max_fun, "gtol": model.tol}
     try:
-        with progress_bar(model.progress_bar, model.max_iter) as advance, np.errstate(all="ignore"):
-            result = scipy.optimize.minimize(
-                objective,
-                accepted.copy(),
-                method="L-BFGS-B",
-                jac=True,
-                callback=after_iteration,
-                options=limits,
-            )
+        with progress_bar(model.progress_bar, model.max_iter) as advance:
+            result = objective.search(after_iteration, limits)
     except KeyboardInterrupt:
         warnings.warn("Training interrupted by user.", stacklevel=3)
         return
