@@ -23,7 +23,8 @@ def test_dates_mean_the_latest_period_unless_overridden(run, shop, write):
 
 def test_a_key_is_pointed_out_and_groups_stay_whole(run, shop, write):
     file = write(shop.with_columns(pl.col("id") // 5))
-    assert "name it with --group" in run("train", file, *PRICE).out
+    said = run("train", file, *PRICE).out
+    assert said.index("name it with --group") < said.index("Task")
     report = run("train", file, *PRICE, "--group", "id", "--json").json
     assert (report["split"]["kind"], report["notes"]) == ("groups", [])
     assert run("inspect", file, *PRICE, "--group", "id", "--json").json["schema"][0]["role"] == "ignored"

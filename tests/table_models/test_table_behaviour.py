@@ -119,6 +119,7 @@ def test_class_weights_move_the_probabilities_but_do_not_flatter_the_scores():
     assert balanced.scores_["average_precision"] == pytest.approx(truth)
 
 
+@pytest.mark.filterwarnings("ignore:Possible leak")
 def test_several_targets():
     values = regressor().fit(X, np.c_[Y, 1000 * X[:, 2]])
     assert values.score(NEW, np.c_[NEW_Y, 1000 * NEW[:, 2]]) > 0.9

@@ -1,5 +1,6 @@
 """The ways in which a model's score can be better than its use."""
 
+import itertools
 import json
 import warnings
 
@@ -13,8 +14,11 @@ from sklearn import metrics
 
 import nervo
 from nervo.errors import DataError
+from nervo.models.table import scores
 from nervo.models.table.changes import ChangedInputWarning
 from nervo.models.table.folds import copy_identities
+from nervo.models.table.heads import Classes
+from nervo.models.table.judging import for_the_average
 from nervo.models.table.leaks import find_leaks
 from nervo.models.table.notes import LeakWarning
 from nervo.models.table.ranking import Ranking
@@ -65,7 +69,21 @@ def test_dated_rows_are_scored_on_the_latest_period(drifting):
     assert 0.6 * truth < timed.scores_["rmse"] < 2 * truth
     assert covered(timed, X[2000:], y[2000:]) > covered(shuffled, X[2000:], y[2000:])
     assert (timed.split_.time, timed.evaluation_.rows) == ("when", 400)
-    assert any("latest period, from 'when' = 2024-03-07 16:00:00" in note for note in timed.notes_)
+    assert timed.split_.description == "the latest period, from 'when' = 2024-03-07 16:00:00"
+    assert any("ordered in time by 'when'" in note for note in timed.notes_)
+
+
+def test_a_dated_index_orders_the_rows(drifting):
+    X = drifting[0][:200].set_index("when")
+    for table in X, X.tz_localize("UTC"), X.to_period("h"), X.set_index("weather", append=True, drop=False):
+        timeline = structure.find_timeline(open_table(table), nervo.tables.Encoding.learn(table))
+        assert timeline.spell(timeline.times[25]) == "'when' = 2024-01-02 01:00:00"
+
+
+def test_dates_that_cannot_be_read_are_pointed_out(drifting):
+    X, y = (each[:200] for each in drifting)
+    model = regressor().fit(X.assign(when=X["when"].dt.strftime("%d/%m/%Y")), y)
+    assert model.columns_[0].role == "ignored" and "'when' seems to hold dates" in model.notes_[-1]
 
 
 def test_the_model_still_learns_from_the_latest_rows():
@@ -229,9 +247,37 @@ def test_a_leak_is_named_with_the_score_without_it():
     (X, y), (new, answers) = people(2000, offset=-1.5), people(5000, 1, -1.5)
     with pytest.warns(LeakWarning, match="column 'refund' is filled in only for the class True"):
         model = classifier().fit(X.assign(refund=(X["c"] + 5).where(y & (X["b"] > 0))), y)
-    truth = model.evaluate(new.assign(refund=np.nan), answers).scores["auc"]
+    truth = classifier().fit(X, y).evaluate(new, answers).scores["auc"]
     assert model.evaluation_without_leaks_.scores["auc"] == pytest.approx(truth, abs=0.04)
     assert model.scores_["auc"] > truth + 0.07
+
+
+@pytest.mark.parametrize("bias", [-1, 1])
+@pytest.mark.parametrize("rare", [0, 1])
+def test_calibration_restores_a_rare_class_without_moving_the_baseline(bias, rare):
+    rng = np.random.default_rng(0)
+    signal = rng.normal(size=(20_000, 1))
+    chance = 1 / (1 + np.exp(4 - signal))
+    y = ((rng.random(signal.shape) < chance) == rare).astype(float)
+    head, outputs = Classes.learn(y[:, 0], None), (2 * rare - 1) * signal + bias
+    calibrated = head.calibrated(y, outputs, None)
+    assert abs(calibrated.predict(outputs)[:, rare] / chance[:, 0] - 1).mean() < 0.1
+    baseline = scores.evaluate([calibrated], y, outputs, None).baseline["log_loss"]
+    assert baseline == pytest.approx(metrics.log_loss(y, np.full(len(y), y.mean())))
+    useless = np.full_like(outputs, bias)
+    assert not scores.evaluate([head.calibrated(y, useless, None)], y, useless, None).beats_baseline
+
+
+def test_averaging_members_keeps_a_rare_class_as_likely_as_they_make_it():
+    X, y = people(2000, offset=-4)
+    model = classifier().fit(X, y)
+    for network, offset in zip(model.networks_, itertools.cycle([-2, 2])):
+        network.weights["2.bias"][...] += offset
+    examples = model._prepare(open_table(X), y, None, None)
+    each = [model.heads_[0].predict(network.predict(examples.matrix))[:, 1] for network in model.networks_]
+    assert model.predict_proba(X)[:, 1].mean() < 0.85 * np.mean(each)
+    model.heads_ = for_the_average(model.heads_, model.networks_, examples, 4)
+    assert model.predict_proba(X)[:, 1].mean() == pytest.approx(np.mean(each), rel=0.05)
 
 
 @pytest.mark.parametrize(

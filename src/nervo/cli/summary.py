@@ -67,10 +67,11 @@ class Summary:
         model, lesson = self.model, self.lesson
         timed = model.split_.kind == "time"
         report.say_scores(model.evaluation_, "held-out row", " of the latest period" * timed)
-        remarks = [note for note in self.remarks if note != notes.NO_BETTER]  # that one was the verdict
-        if model.leaks_:  # it puts those scores in doubt, so it stands beside them
+        doubts = [_with_flags(note) for note in model.notes_ if notes.doubts_the_scores(note)]
+        for doubt in doubts:
             say()
-            say(remarks.pop(0), "bold yellow")
+            say(doubt, "bold yellow")
+        remarks = [note for note in self.remarks if note not in (notes.NO_BETTER, *doubts)]
         lines = [("Task", lesson.describe_task()), ("Scored on", model.split_.description)]
         if model.cut_:
             lines.append(("Threshold", report.describe_cut(model.cut_, positive_label(model))))

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nervo.errors import DataError
+from nervo.tables.stamps import stamp_seconds
 from nervo.tables.values import Value, as_label, as_moment, as_number, plain
 
 Floats = NDArray[np.float64]
@@ -78,7 +79,16 @@ class Cells:
         """Seconds since 1970, with NaN for a gap and, if lenient, for a cell that is no date."""
         if isinstance(self.data, np.ndarray) and self.data.dtype.kind == "M":
             return _seconds(self.data.astype("M8[us]") - np.datetime64(0, "us"))
-        return self._parse(as_moment, "a date such as 2024-12-31", lenient)
+        if (stamps := self.stamps()) is not None:
+            return stamps
+        return self._parse(_as_moment_or_stamp, "a date such as 2024-12-31", lenient)
+
+    def stamps(self) -> Floats | None:
+        """Seconds since 1970, if the column is an array in which every number can be a moment."""
+        if isinstance(self.data, list) or self.data.dtype.kind not in "iuf":
+            return None
+        seconds = stamp_seconds(self.data.astype(np.float64))
+        return seconds if (np.isnan(seconds) == np.isnan(self.data)).all() else None
 
     def _parse(self, parse: Callable[[Value], float | None], expected: str, lenient: bool) -> Floats:
         values, index = self.distinct
@@ -90,6 +100,13 @@ class Cells:
                 f"where {expected} or a gap is expected."
             )
         return np.array([math.nan if number is None else number for number in parsed], np.float64)[index]
+
+
+def _as_moment_or_stamp(value: Value) -> float | None:
+    if (moment := as_moment(value)) is not None or (number := as_number(value)) is None:
+        return moment
+    seconds = float(stamp_seconds(np.array([number]))[0])
+    return None if math.isnan(seconds) else seconds
 
 
 def _seconds(durations: NDArray[Any]) -> Floats:

@@ -7,6 +7,7 @@ from datetime import timedelta
 import numpy as np
 
 from nervo.tables.cells import Cells
+from nervo.tables.stamps import STAMP_WORDS
 from nervo.tables.values import GAP_WORDS, Value, as_moment, as_number
 
 TYPES = ("number", "boolean", "text", "category", "date", "duration")
@@ -21,6 +22,8 @@ def content_type(cells: Cells, *, in_frame: bool) -> str:
     if cells.categorical:
         return "category"
     if isinstance(cells.data, np.ndarray):
+        if not STAMP_WORDS.isdisjoint(name_words(cells.name)) and cells.stamps() is not None:
+            return "date"
         return _TYPE_OF_DTYPE[cells.data.dtype.kind]
     present = [value for value in cells.distinct[0] if value is not None]
     values = [value for value in present if value not in GAP_WORDS]
@@ -44,6 +47,11 @@ def content_type(cells: Cells, *, in_frame: bool) -> str:
     # Other digits kept as text are codes too, unless a stray word made them text or they seldom repeat.
     has_words = None in numbers or len(values) < len(present)
     return "number" if len(values) > _FEW and (has_words or 2 * len(values) > len(cells.data)) else "text"
+
+
+def name_words(name: str) -> list[str]:
+    """In lower case, however they were joined: PassengerId and passenger_id give the same two."""
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
 
 
 def _nearly_all(parsed: list[float | None]) -> bool:

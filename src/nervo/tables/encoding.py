@@ -17,7 +17,7 @@ from nervo.tables.features import Block, Encoder, require
 from nervo.tables.frames import Table, open_table
 from nervo.tables.learning import Learned, learn_column
 from nervo.tables.missing import Missing, checked_missing
-from nervo.tables.roles import ROLES, ROW_NUMBER, Column
+from nervo.tables.roles import NO_CYCLE, ROLES, ROW_NUMBER, Column
 from nervo.tables.scaling import Number
 from nervo.tables.single import RowEncoder
 
@@ -67,10 +67,10 @@ class Encoding:
                 )
         roles = _checked_roles(roles or {}, table.names)
         learned = _learn_columns(table, roles, missing)
-        counters = {column.name: "number" for column, _ in learned if column.reason == ROW_NUMBER}
-        if counters and not any(encoder for _, encoder in learned):
+        trends = {column.name: "number" for column, _ in learned if column.reason in (ROW_NUMBER, NO_CYCLE)}
+        if trends and not any(encoder for _, encoder in learned):
             # With no other input, this is a curve's x.
-            learned = _learn_columns(table, roles | counters, missing)
+            learned = _learn_columns(table, roles | trends, missing)
         return cls(
             columns=tuple(column for column, _ in learned),
             numbers=tuple(encoder for _, encoder in learned if isinstance(encoder, Number)),

@@ -27,6 +27,7 @@ class Table:
     contents: Callable[[int], Contents]
     first_row: Callable[[], Sequence[Any]] | None = None
     memory: dict[tuple[int, str], Cells] | None = None  # keeps parsed columns, for a table that is read again
+    dated_index: Callable[[], Cells | None] | None = None  # it can order the rows, but is no input
 
     def cells(self, position: int, name: str) -> Cells:
         if self.memory is None:
@@ -52,6 +53,7 @@ def open_table(table: Any) -> Table:
             True,
             lambda position: _from_pandas(items()[position][1]),
             lambda: _first_of_pandas(table),
+            dated_index=lambda: _dates_of_index(table.index),
         )
     if nw.dependencies.is_pyarrow_table(table):
         table = table.rename_columns(_unique(table.column_names))
@@ -95,6 +97,13 @@ def _first_of_pandas(table: Any) -> list[Any]:
     row = table.iloc[0]  # the quickest way, but in a table of numbers alone it rounds long integers
     cells = row.tolist() if row.dtype == object else table.to_numpy(object)[0].tolist()
     return [cell.item() if isinstance(cell, np.float64 | np.float32 | np.int64) else cell for cell in cells]
+
+
+def _dates_of_index(index: Any) -> Cells | None:
+    for level in map(index.get_level_values, range(index.nlevels)):
+        if type(level).__name__ in ("DatetimeIndex", "PeriodIndex"):
+            return Cells(str(level.name or "index"), *_from_pandas(level.to_series()))
+    return None
 
 
 def _from_pandas(series: Any) -> Contents:

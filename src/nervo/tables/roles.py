@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nervo.tables.cells import Floats
-from nervo.tables.content import TYPES
+from nervo.tables.content import TYPES, name_words
 from nervo.tables.features import require
 from nervo.tables.values import GAP_LABEL
 
@@ -20,6 +20,7 @@ KEY = "identifier: it is named like one and seldom repeats"
 UNIQUE = "identifier: nearly every row has its own value"
 FREE_TEXT = "free text: its phrases seldom repeat"
 NO_CYCLE = "no calendar cycle: its dates show only a trend"
+UNREAD_DATES = "unread dates: the order of day and month is unknown"
 REQUESTED = "ignored on request"
 
 _KEY_NAME = re.compile(
@@ -27,6 +28,7 @@ _KEY_NAME = re.compile(
     r"|(account|case|customer|invoice|order|phone|record|row|serial) ?(number|num|no)"
     r"|index|idx|row|row ?names|unnamed 0|"  # what pandas and R call a saved index; the last name is blank
 )
+_LOCAL_DATE = re.compile(r"\d\d?/\d\d?/(\d\d){1,2}( .*)?|\d\d?([.-])\d\d?\3\d{4}( .*)?")
 _ENOUGH_ROWS = 10  # fewer values may all differ by chance
 
 
@@ -66,6 +68,8 @@ def judge_labels(counts: Counter[str]) -> tuple[str, str | None]:
     labels = [label for label in counts if label != GAP_LABEL]
     if len(counts) == 1:
         return "ignored", CONSTANT if labels else EMPTY
+    if all(map(_LOCAL_DATE.fullmatch, labels)):  # as categories, they would never come again
+        return "ignored", UNREAD_DATES
     n_present = counts.total() - counts[GAP_LABEL]
     if n_present >= _ENOUGH_ROWS and 2 * len(labels) > n_present:
         if sum(label.count(" ") for label in labels) >= 3 * len(labels):
@@ -73,11 +77,6 @@ def judge_labels(counts: Counter[str]) -> tuple[str, str | None]:
         if len(labels) >= 0.9 * n_present:
             return "ignored", UNIQUE
     return "category", None
-
-
-def name_words(name: str) -> list[str]:
-    """In lower case, however they were joined: PassengerId and passenger_id give the same two."""
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
 
 
 def is_named_like_a_key(name: str) -> bool:

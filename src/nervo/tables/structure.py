@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from nervo.errors import DataError
 from nervo.tables.cells import Cells
-from nervo.tables.content import content_type
+from nervo.tables.content import content_type, name_words
 from nervo.tables.encoding import Encoding, suggest
 from nervo.tables.frames import Table
-from nervo.tables.roles import REQUESTED, Column, is_named_like_a_key, name_words
+from nervo.tables.roles import REQUESTED, is_named_like_a_key
 from nervo.tables.values import as_label
 
 # Dates that describe the row's subject, and not when the row came to be.
@@ -20,8 +20,6 @@ OTHER_DATES = {
     *("birth", "birthdate", "birthday", "born", "dob", "dateofbirth", "built", "founded"),
     *("deadline", "due", "expiration", "expires", "expiry", "maturity"),
 }
-STAMP_WORDS = {"date", "datetime", "epoch", "time", "timestamp", "ts", "unix"}
-STAMPS = (6e8, 4e9)  # seconds since 1970, from 1989 to 2096
 ENTITIES = {
     *("account", "client", "customer", "device", "household", "member", "participant"),
     *("patient", "person", "player", "session", "speaker", "student", "subject", "user"),
@@ -62,7 +60,11 @@ def implied_roles(table: Table, roles: Any, time: str | None, group: str | None)
 def choose_timeline(table: Table, encoding: Encoding, split: str, time: str | None) -> Timeline | None:
     if split == "random":
         return None
-    found = find_timeline(table, encoding) if time is None else timeline_of(table, str(time))
+    found = (
+        find_timeline(table, encoding)
+        if time is None
+        else timeline_of(table.column(str(time)), holds_dates(table, str(time)))
+    )
     return found or (Timeline(None, np.arange(float(table.n_rows))) if split == "time" else None)
 
 
@@ -70,35 +72,29 @@ def holds_dates(table: Table, name: str) -> bool:
     return content_type(table.column(name), in_frame=table.named) == "date"
 
 
-def timeline_of(table: Table, name: str) -> Timeline:
-    cells, dated = table.column(name), holds_dates(table, name)
+def timeline_of(cells: Cells, dated: bool) -> Timeline:
     times = (cells.moments if dated else cells.numbers)(lenient=True)
     if np.isnan(times).mean() > 0.5:
         raise DataError(
-            f"Column {name!r} cannot give the rows' time: most of it is neither dates nor numbers."
+            f"Column {cells.name!r} cannot give the rows' time: most of it is neither dates nor numbers."
         )
-    return Timeline(name, np.where(np.isnan(times), -np.inf, times), dated)
+    return Timeline(cells.name, np.where(np.isnan(times), -np.inf, times), dated)
 
 
 def find_timeline(table: Table, encoding: Encoding) -> Timeline | None:
     """Of several dates, the one that the rows are sorted by, or else the most recent."""
     found = [
-        timeline_of(table, column.name)
+        timeline_of(table.column(column.name), dated=True)
         for column in encoding.columns
         if column.gaps <= MOST_GAPS * table.n_rows
         and OTHER_DATES.isdisjoint(name_words(column.name))
-        and (column.type == "date" or _holds_stamps(table, column))
+        and column.type == "date"
     ]
+    index = table.dated_index and table.dated_index()
+    if index and np.isnan(index.moments()).mean() <= MOST_GAPS:
+        found.append(timeline_of(index, dated=True))
     varying = [line for line in found if line.times.max() > line.times.min()]
     return max(varying, key=lambda line: (_is_sorted(line.times), np.median(line.times)), default=None)
-
-
-def _holds_stamps(table: Table, column: Column) -> bool:
-    if column.type != "number" or STAMP_WORDS.isdisjoint(name_words(column.name)):
-        return False
-    numbers = table.column(column.name).numbers(lenient=True)
-    least, most = np.nanmin(numbers), np.nanmax(numbers)
-    return any(STAMPS[0] < least / unit and most / unit < STAMPS[1] for unit in (1, 1e3, 1e6, 1e9))
 
 
 def _is_sorted(times: NDArray[Any]) -> bool:

@@ -6,7 +6,7 @@ The formulas work on NumPy arrays and on traced tensors alike.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from nervo.parts.losses import BinaryCrossEntropy, CrossEntropy, SquaredError
 
 MOST_CLASSES = 5000
 RARE_SHARE = 0.2
+CENTRING_STEPS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,7 @@ class Classes:
     shares: Array
     sharpness: float = 1.0  # one over the calibrating temperature
     rare: int | None = None  # of two classes, the one that few rows have
+    shift: float = 0.0  # added to the log-odds of two classes, by calibration
 
     def __post_init__(self) -> None:
         if self.labels.ndim != 1 or self.shares.shape != self.labels.shape or not (self.shares > 0).all():
@@ -67,7 +69,7 @@ class Classes:
 
     def logits(self, outputs: Any) -> Any:
         prior = np.log(self.shares)
-        return outputs * self.sharpness + (prior[1] - prior[0] if self.width == 1 else prior)
+        return outputs * self.sharpness + (prior[1] - prior[0] + self.shift if self.width == 1 else prior)
 
     def loss(self, encoded: Any, outputs: Any, smoothing: float = 0.0) -> Any:
         """For each row. `encoded` is one column."""
@@ -81,16 +83,36 @@ class Classes:
         logits = self.logits(outputs)
         return sigmoid(logits * np.array([-1.0, 1.0])) if self.width == 1 else softmax(logits)
 
+    def centred(self, outputs: Array, share: float, weights: Array | None = None) -> Self:
+        """Shifted so that the second of two classes has this mean probability over these rows."""
+
+        def log_odds(part: float) -> float:
+            return float(np.log((part + 1 / len(outputs)) / (1 - part + 1 / len(outputs))))
+
+        logits, step = self.logits(outputs)[:, 0], 0.0
+        for _ in range(CENTRING_STEPS):
+            step += log_odds(share) - log_odds(np.average(sigmoid(logits + step), weights=weights))
+        return replace(self, shift=self.shift + step)
+
     def calibrated(self, encoded: Array, outputs: Array, weights: Array | None) -> Self:
-        """With the sharpness that suits held-out rows best, leaning towards 1 when they are few."""
+        """With the sharpness that suits held-out rows best, leaning towards 1 when they are few.
+
+        A rare class also needs a shift: Adam damps its few large gradients, so networks understate it.
+        """
         import scipy.optimize  # slow to import, and prediction never needs it
 
+        def sharpened(log_sharpness: float) -> Any:
+            head = replace(self, sharpness=float(np.exp(log_sharpness)))
+            if self.rare is None:
+                return head
+            return head.centred(outputs, np.average(encoded[:, 0], weights=weights), weights)
+
         def cost(log_sharpness: float) -> float:
-            losses = replace(self, sharpness=float(np.exp(log_sharpness))).loss(encoded, outputs)
+            losses = sharpened(log_sharpness).loss(encoded, outputs)
             return float(np.average(losses, weights=weights) + log_sharpness**2 / len(losses))
 
         best = scipy.optimize.minimize_scalar(cost, bounds=(-5, 2), options={"xatol": 0.01})
-        return replace(self, sharpness=float(np.exp(best.x)))
+        return cast(Self, sharpened(best.x))
 
 
 @dataclass(frozen=True, eq=False)

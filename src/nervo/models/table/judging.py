@@ -54,21 +54,29 @@ def judge(examples: Examples, design: Design, outputs: Array) -> Judgement:
 def for_the_average(
     heads: Sequence[Head], networks: Sequence[Network], examples: Examples, folds: int
 ) -> tuple[Head, ...]:
-    """Narrow the intervals from the errors of the few members that held a row out to those of all together.
-
-    Averaging takes the members' variance off the squared error (Krogh and Vedelsby, 1995).
-    """
+    """Carry the calibration over from the few members that held a row out to the average of them all."""
     count = len(networks)
-    if count < 2:
+    if count < 2 or all(isinstance(head, Classes) and head.rare is None for head in heads):
         return tuple(heads)
     rows = examples.matrix[examples.sample(DISAGREEMENT_SAMPLE)]
-    variances = np.var([network.predict(rows) for network in networks], axis=0, dtype=float).mean(axis=0)
-    variances *= (min(folds, count) - 1) / (count - 1)
+    outputs = np.stack([network.predict(rows) for network in networks], axis=2, dtype=float)
+    lost = (min(folds, count) - 1) / (count - 1)
+    return tuple(
+        _narrowed(head, lost * own.var(axis=2).mean()) if isinstance(head, Values) else _recentred(head, own)
+        for head, own in each_head(heads, outputs)
+    )
 
-    def narrowed(head: Head, variance: float) -> Head:
-        if not isinstance(head, Values) or head.errors is None or not head.errors.any():
-            return head
-        share = 1 - variance * head.spread**2 / np.mean(head.errors**2)
-        return replace(head, errors=head.errors * np.sqrt(max(share, LEAST_NARROWING**2)))
 
-    return tuple(map(narrowed, heads, variances))
+def _narrowed(head: Values, variance: float) -> Values:
+    """Averaging takes the members' variance off the squared error (Krogh and Vedelsby, 1995)."""
+    if head.errors is None or not head.errors.any():
+        return head
+    share = 1 - variance * head.spread**2 / np.mean(head.errors**2)
+    return replace(head, errors=head.errors * np.sqrt(max(share, LEAST_NARROWING**2)))
+
+
+def _recentred(head: Classes, outputs: Array) -> Classes:
+    """The mean of log-odds gives a rare class less than the mean of probabilities does."""
+    if head.rare is None:
+        return head
+    return head.centred(outputs.mean(axis=2), head.predict(outputs.reshape(-1, 1))[:, 1].mean())

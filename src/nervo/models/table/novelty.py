@@ -12,8 +12,8 @@ from nervo.tables.scaling import unclipped
 
 SAMPLE = 2400  # half to place the centres, and half to see how far ordinary rows lie from them
 MOST_COLUMNS = 128  # for the joint distance
-MOST_CENTRES = 24
-ROWS_PER_CENTRE = 20
+MOST_CENTRES = 48
+ROWS_PER_CENTRE = 15
 FEWEST_ROWS = 5  # a centre is the mean of at least this many different rows, so it gives none of them away
 ORDINARY_SHARE = 0.99
 MARGIN = 1.2

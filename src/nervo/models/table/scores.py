@@ -1,7 +1,7 @@
 """Scores of predictions, beside those of a model that ignores its inputs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -35,9 +35,9 @@ def evaluate(
     parts: Array | None = None,
 ) -> Evaluation:
     """Each of the `units` is one piece of evidence, and each of the `parts` had its own model."""
-    scores, baseline = (
-        _mean_scores(heads, encoded, each, weights, parts) for each in (outputs, np.zeros_like(outputs))
-    )
+    scores = _mean_scores(heads, encoded, outputs, weights, parts)
+    plain = [replace(head, shift=0.0) if isinstance(head, Classes) else head for head in heads]
+    baseline = _mean_scores(plain, encoded, np.zeros_like(outputs), weights, parts)
     return Evaluation(scores, baseline, len(outputs), beats_baseline(heads, encoded, outputs, weights, units))
 
 
@@ -47,7 +47,14 @@ def beats_baseline(
     """A one-sided t-test of the fall in loss."""
     from scipy.special import stdtrit
 
-    gains = total_loss(heads, encoded, np.zeros_like(outputs)) - total_loss(heads, encoded, outputs)
+    # A shift is fitted to the held-out rows' shares. That is no skill, so the baseline gets one too.
+    constants = [
+        replace(head, shift=0.0).centred(np.zeros((len(y), 1)), np.average(y, weights=weights), weights)
+        if isinstance(head, Classes) and head.shift
+        else head
+        for head, y in zip(heads, encoded.T, strict=True)
+    ]
+    gains = total_loss(constants, encoded, np.zeros_like(outputs)) - total_loss(heads, encoded, outputs)
     shares = np.full(len(gains), 1 / len(gains)) if weights is None else weights / weights.sum()
     units = np.arange(len(gains)) if units is None else units
     count = np.count_nonzero(np.bincount(units, shares))
