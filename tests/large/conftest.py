@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from nervo.models.large import batches, sample
+from nervo.models.table.effort import EFFORTS
 from nervo.training import spill
 
 
@@ -28,3 +31,8 @@ def problem():
         return X, y.astype(np.float32)
 
     return make
+
+
+@pytest.fixture
+def short_fits(monkeypatch):
+    monkeypatch.setitem(EFFORTS, "fast", replace(EFFORTS["fast"], members=2, epochs=4, fewest_steps=1))

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Annotated, Any
 
+import numpy as np
 import polars as pl
 from cyclopts import Parameter
 
 import nervo
 from nervo.cli import flags, predictions, report, rows
-from nervo.cli.source import changes_noted, load_model, match_labels, read_for, with_inputs
+from nervo.cli.source import Intake, load_model, match_labels, pieces_for
 from nervo.cli.terminal import say, say_json, say_notes
 from nervo.errors import DataError
 from nervo.files import Reading, find_column
@@ -36,26 +37,32 @@ def evaluate(
     estimator = load_model(model)
     threshold = predictions.threshold_for(estimator, threshold)
     remembered = estimator.source_["targets"]
-    whole = read_for(estimator, file, reader, also=None if target or weight else remembered)
-    names = _target_names(estimator, whole.frame, target)
-    weighing = [] if weight is None else [find_column(whole.frame, weight)]
-    reading = rows.labelled(whole, names)
-    y = pl.DataFrame(_answers(estimator, reading, names))
-    weights = rows.weights(reading, *weighing).to_numpy() if weighing else None
-    reading = with_inputs(estimator, reading, [] if estimator.encoding_.named else [*names, *weighing])
-    with rows.naming_lines(reading), changes_noted():
-        evaluation = estimator.evaluate(
-            reading.frame, y if y.width > 1 else y.to_series().to_numpy(), weights
-        )
-        cut = None if threshold is None else _cut(estimator, reading.frame, y.to_series(), weights, threshold)
+    intake, rows_read = Intake(estimator), 0
+    outputs, answers, weighed = [], [], []
+    for whole in pieces_for(estimator, file, reader, also=None if target or weight else remembered):
+        names, rows_read = _target_names(estimator, whole.frame, target), rows_read + whole.frame.height
+        weighing = [] if weight is None else [find_column(whole.frame, weight)]
+        reading = rows.labelled(whole, names, in_part=True)
+        inputs = intake(reading, [] if estimator.encoding_.named else [*names, *weighing])
+        if reading.frame.height:
+            answers.append(pl.DataFrame(_answers(estimator, reading, names)))
+            weighed += [rows.weights(reading, name, in_part=True) for name in weighing]
+            with rows.naming_lines(inputs):
+                outputs.append(estimator._outputs(inputs.frame))
+    if not answers:
+        raise DataError(f"No row has a value for {' or '.join(map(repr, names))}.")
+    y, scored = pl.concat(answers), np.concatenate(outputs)
+    weights = rows.some_weight(pl.concat(weighed)).to_numpy() if weighed else None
+    evaluation = estimator._evaluation(scored, y if y.width > 1 else y.to_series().to_numpy(), weights)
+    cut = None if threshold is None else _cut(estimator, scored, y.to_series(), weights, threshold)
 
-    notes = list(reading.notes)
+    notes = intake.notes
     if estimator.source_["weight"] and not weighing:
         notes.append(
             f"Every row counts alike here, though training had --weight {estimator.source_['weight']}."
         )
     if json:
-        counts = {"rows": y.height, "rows_without_target": whole.frame.height - y.height}
+        counts = {"rows": y.height, "rows_without_target": rows_read - y.height}
         say_json(
             {
                 "targets": names,
@@ -73,13 +80,11 @@ def evaluate(
         say_notes(notes)
 
 
-def _cut(model: Any, inputs: pl.DataFrame, answers: pl.Series, weights: Any, threshold: float) -> Any:
+def _cut(model: Any, outputs: Any, answers: pl.Series, weights: Any, threshold: float) -> Any:
     from nervo.models.table.ranking import Ranking
 
     positive = (answers == predictions.positive_label(model)).to_numpy()
-    return Ranking.of(positive, model.predict_proba(inputs)[:, model.heads_[0].positive], weights).cut(
-        threshold
-    )
+    return Ranking.of(positive, model._finished(outputs)[:, model.heads_[0].positive], weights).cut(threshold)
 
 
 def _target_names(model: Any, frame: pl.DataFrame, given: Sequence[str]) -> list[str]:

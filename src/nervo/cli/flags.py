@@ -13,7 +13,8 @@ Task = Literal["classification", "regression"]
 File = Annotated[
     str,
     Parameter(
-        help="CSV or other text, a workbook, Parquet, JSON Lines, ARFF or libsvm. - is standard input."
+        help="CSV or other text, a workbook, Parquet or a folder of it, JSON Lines, ARFF or libsvm. "
+        "- is standard input."
     ),
 ]
 ModelFile = Annotated[str, Parameter(help="A .nervo file.")]

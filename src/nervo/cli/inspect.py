@@ -28,6 +28,9 @@ def inspect(
     reading, lesson = read_lesson(file, reader, columns)
     notes = [*lesson.reading.notes, *lesson.doubts()]
     schema, (height, width) = _schema(reading, lesson), reading.frame.shape
+    if lesson.large:
+        notes.insert(0, f"The types, gaps and roles are those of a random sample of {count(height, 'row')}.")
+        height = lesson.large.rows
     if json:
         say_json({"rows": height, "columns": width, "task": lesson.task, "schema": schema, "notes": notes})
         return

@@ -1,7 +1,7 @@
 """What a file and the column flags give a model to learn from. `inspect` shows it and `train` uses it."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -11,6 +11,8 @@ from nervo.cli.flags import ColumnChoices, Task
 from nervo.cli.tasks import infer_task
 from nervo.errors import DataError
 from nervo.files import Reading, ReadOptions, find_column, read_file
+from nervo.files.pieces import is_large
+from nervo.files.streaming import LargeFile
 from nervo.tables import ROLES
 from nervo.tables.missing import Missing, code_in_target, suspected_codes
 
@@ -30,12 +32,12 @@ class Lesson:
     reason: str  # for the task
     time: str | None = None
     group: str | None = None
-    missing: Missing = (
-        None  # the reader has dealt with declared codes, so this only stops the search for more
-    )
+    missing: Missing = None  # the reader has dealt with declared codes, so this only stops the search
+    large: LargeFile | None = None  # if the rows are only a sample of the file
+    total: int | None = None  # of such a file's rows that have their targets, once it has been read through
 
     @classmethod
-    def of(cls, reading: Reading, choices: ColumnChoices) -> Self:
+    def of(cls, reading: Reading, choices: ColumnChoices, is_sample: bool = False) -> Self:
         names = rows.find_columns(reading.frame, choices.target)
         weight = None if choices.weight is None else find_column(reading.frame, choices.weight)
         roles = _roles(reading.frame, choices)
@@ -52,10 +54,34 @@ class Lesson:
         task, reason = None, ""
         if names:
             reading = rows.labelled(reading, names)
-            task, reason = _task([reading.frame[name] for name in names], choices.task)
+            task, reason = _task([reading.frame[name] for name in names], choices.task, is_sample)
         targets = pl.DataFrame([_target(reading, name, task) for name in names])
         weights = None if weight is None else rows.weights(reading, weight)
         return cls(reading, reading.frame[inputs], targets, weights, roles, task, reason, time, group)
+
+    def on(self, piece: Reading) -> Self:
+        """The same lesson from other rows of the file, which have their targets."""
+        for name in self.targets.columns if self.task == "classification" else ():
+            column, usual = piece.frame[name], self.reading.frame[name].dtype
+            alike = column.cast(usual, strict=False)  # or 1 and 1.0 would be two classes
+            unlike = alike.cast(column.dtype).ne_missing(column)
+            rows.refuse(piece, name, unlike, "the other rows' classes are of another kind")
+            piece = replace(piece, frame=piece.frame.with_columns(alike))
+        targets = pl.DataFrame([_target(piece, name, self.task) for name in self.targets.columns])
+        weights = None if self.weights is None else rows.weights(piece, self.weights.name, in_part=True)
+        inputs = piece.frame[self.inputs.columns]
+        return replace(self, reading=piece, inputs=inputs, targets=targets, weights=weights)
+
+    @property
+    def height(self) -> int:
+        """The count of rows to learn from."""
+        return self.total or self.inputs.height
+
+    @property
+    def arguments(self) -> tuple[Any, Any, Any]:
+        """For `fit`."""
+        y = self.targets if self.targets.width > 1 else self.targets.to_series().to_numpy()
+        return self.inputs, y, None if self.weights is None else self.weights.to_numpy()
 
     def doubts(self) -> list[str]:
         """Reasons not to train until the user has spoken."""
@@ -80,10 +106,12 @@ class Lesson:
 
 
 def read_lesson(file: str, options: ReadOptions, choices: ColumnChoices) -> tuple[Reading, Lesson]:
-    """The whole file, and what it teaches. `--missing none` says that every number not named is real."""
-    codes = [value for value in options.missing if value != NO_CODES]
-    reading = read_file(file, replace(options, missing=codes))
-    return reading, replace(Lesson.of(reading, choices), missing=() if NO_CODES in options.missing else None)
+    """The file, or a sample of a large one, and what it teaches."""
+    missing = () if NO_CODES in options.missing else None  # then every number that is not named is real
+    options = replace(options, missing=[value for value in options.missing if value != NO_CODES])
+    large = LargeFile(file, options) if is_large(file, options) else None
+    reading = large.sample if large else read_file(file, options)
+    return reading, replace(Lesson.of(reading, choices, bool(large)), missing=missing, large=large)
 
 
 def _roles(frame: pl.DataFrame, choices: ColumnChoices) -> dict[str, str]:
@@ -96,9 +124,14 @@ def _roles(frame: pl.DataFrame, choices: ColumnChoices) -> dict[str, str]:
     return roles
 
 
-def _task(targets: list[pl.Series], given: Task | None) -> tuple[Task, str]:
+def _task(targets: list[pl.Series], given: Task | None, is_sample: bool) -> tuple[Task, str]:
     for target in targets:
-        if target.n_unique() == 1:
+        if target.n_unique() == 1 and not (is_sample and given == "classification"):
+            if is_sample:
+                raise DataError(
+                    f"The target {target.name!r} is {target[0]!r} in all of {len(target):,} random rows. If "
+                    "it has rare classes, pass --task classification."
+                )
             raise DataError(
                 f"The target {target.name!r} is always {target[0]!r}, so there is nothing to learn."
             )

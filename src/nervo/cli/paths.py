@@ -8,6 +8,7 @@ from pathlib import Path
 
 import nervo
 from nervo.errors import ModelFileError, NervoError
+from nervo.files.parquet import SUFFIXES
 
 STANDARD_INPUT, STANDARD_OUTPUT = 0, 1
 
@@ -31,6 +32,7 @@ def model_path(output: str | None, file: str) -> Path:
 
 def _default_name(file: str) -> str:
     path = Path("model" if file == "-" else file)
+    path = path.resolve() if path.is_dir() else path  # which may be "."
     table = Path(path.stem) if path.suffix.lower() in (".gz", ".bz2", ".xz") else path
     return f"{table.stem}.nervo"
 
@@ -46,6 +48,13 @@ def check_output(path: Path | None, protected: Mapping[str, str]) -> None:
             )
     if path is None:
         return
+    folder = Path(protected.get("input", "-")).expanduser()
+    if (
+        folder.is_dir()
+        and path.suffix.lower() in SUFFIXES
+        and path.resolve().is_relative_to(folder.resolve())
+    ):
+        raise NervoError(f"{path} would be part of the input folder. Name a file outside it.")
     if path.is_dir():
         raise NervoError(f"Cannot write {path}: it is a folder. Name a file with -o.")
     if path.exists() and not os.access(path, os.W_OK):

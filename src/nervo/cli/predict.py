@@ -1,7 +1,9 @@
 """`nervo predict`."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,12 +14,12 @@ import nervo
 from nervo.cli import flags, predictions
 from nervo.cli.paths import check_output
 from nervo.cli.rows import find_columns, naming_lines
-from nervo.cli.source import changes_noted, load_model, read_for, with_inputs
+from nervo.cli.source import Intake, changes_noted, load_model, pieces_for
 from nervo.cli.terminal import CONTROL, harmless, tell
 from nervo.errors import DataError
-from nervo.files import write_table
+from nervo.files import Reading
 from nervo.files.table import count
-from nervo.files.writing import writable_suffix
+from nervo.files.writing import writable_suffix, write_pieces
 
 USUALLY_NOVEL = 0.05
 
@@ -54,47 +56,71 @@ def predict(
         raise DataError(
             "--interval is for a regression. This model predicts classes, with their probabilities."
         )
-    reading = read_for(estimator, file, reader)
-    kept = [reading.original[name] for name in find_columns(reading.original, keep)]
-    reading = with_inputs(estimator, reading)
-    with naming_lines(reading), changes_noted():
-        made = _predictions(estimator, reading.frame, interval, threshold, top)
-        if reasons:
-            from nervo.cli.reasons import reason_columns
+    pieces, ranks = pieces_for(estimator, file, reader), None
+    if top is not None:  # a row's rank depends on all the others, so a large file is read twice
+        first = list(islice(pieces, 2))
+        ranks = _ranks(estimator, chain(first, pieces))
+        pieces = iter(first) if len(first) == 1 else pieces_for(estimator, file, reader)
+    intake, counts = Intake(estimator), Counter[str]()
 
-            made += reason_columns(estimator, reading.frame, reasons)
-    if clash := {column.name for column in kept} & {column.name for column in made}:
-        raise DataError(
-            f"Cannot keep column {min(clash)!r}: the output has one of that name. Rename it first."
-        )
+    def table_for(reading: Reading) -> pl.DataFrame:
+        kept = [reading.original[name] for name in find_columns(reading.original, keep)]
+        reading = intake(reading)
+        own = None if ranks is None else ranks.slice(counts["rows"], reading.frame.height)
+        with naming_lines(reading), changes_noted():
+            made = _predictions(estimator, reading.frame, interval, threshold, top or 0, own)
+            if reasons:
+                from nervo.cli.reasons import reason_columns
 
-    table = pl.DataFrame([*kept, *made])
-    for note in (*reading.notes, *_notes(estimator, table, threshold)):
+                made += reason_columns(estimator, reading.frame, reasons)
+        if clash := {column.name for column in kept} & {column.name for column in made}:
+            raise DataError(
+                f"Cannot keep column {min(clash)!r}: the output has one of that name. Rename it first."
+            )
+        table = pl.DataFrame([*kept, *made])
+        counts.update(rows=table.height, novel=int(table["novel"].sum()))
+        if threshold is not None:
+            counts["flagged"] += int((table["prediction"] == predictions.positive_label(estimator)).sum())
+        return _for_screen(table) if path is None and sys.stdout.isatty() else table
+
+    write_pieces(map(table_for, pieces), path)
+    for note in (*intake.notes, *_notes(estimator, counts, threshold)):
         tell(f"Note: {note}")
-    write_table(_for_screen(table) if path is None and sys.stdout.isatty() else table, path)
     if path:
-        tell(f"Wrote {count(table.height, 'prediction')} to {path}.")
+        tell(f"Wrote {count(counts['rows'], 'prediction')} to {path}.")
+
+
+def _ranks(model: Any, pieces: Iterable[Reading]) -> pl.Series:
+    shares = pl.Series("rank", dtype=pl.Float64)
+    for reading in map(Intake(model), pieces):
+        with naming_lines(reading), changes_noted():
+            shares.append(pl.Series(model.predict_proba(reading.frame)[:, model.heads_[0].positive]))
+    return shares.rank("ordinal", descending=True)
 
 
 def _predictions(
-    model: Any, inputs: pl.DataFrame, coverage: float | None, threshold: float | None, top: int | None
+    model: Any,
+    inputs: pl.DataFrame,
+    coverage: float | None,
+    threshold: float | None,
+    top: int,
+    ranks: pl.Series | None,
 ) -> list[pl.Series]:
     if isinstance(model, nervo.TableClassifier):
-        made = predictions.class_columns(model, model.predict_proba(inputs), threshold, top)
+        made = predictions.class_columns(model, model.predict_proba(inputs), threshold, top, ranks)
     else:
         bounds = None if coverage is None else model.predict_interval(inputs, coverage)
         made = predictions.value_columns(model, model.predict(inputs), bounds)
     return [*made, pl.Series("novel", model.is_novel(inputs))]
 
 
-def _notes(model: Any, table: pl.DataFrame, threshold: float | None) -> Iterator[str]:
-    rows = count(table.height, "row")
+def _notes(model: Any, counts: Counter[str], threshold: float | None) -> Iterator[str]:
+    rows, flagged = count(counts["rows"], "row"), counts["flagged"]
     if threshold is not None:
         label = predictions.positive_label(model)
-        flagged = (table["prediction"] == label).sum()
         yield f"The prediction is {label!r} from a probability of {threshold:.6g} up: {flagged:,} of {rows}."
-    if (novel := table["novel"].sum()) > USUALLY_NOVEL * table.height:
-        yield f"The column 'novel' marks {novel:,} of {rows} as far from the training data."
+    if counts["novel"] > USUALLY_NOVEL * counts["rows"]:
+        yield f"The column 'novel' marks {counts['novel']:,} of {rows} as far from the training data."
 
 
 def _for_screen(table: pl.DataFrame) -> pl.DataFrame:

@@ -32,8 +32,9 @@ def positive_label(model: Any) -> Any:
 
 
 def class_columns(
-    model: Any, probabilities: Any, threshold: float | None, top: int | None = None
+    model: Any, probabilities: Any, threshold: float | None, top: int = 0, ranks: pl.Series | None = None
 ) -> list[pl.Series]:
+    """Given the rows' `ranks`, the `top` ones are the positive class."""
     classes = model.classes_
     if len(model.heads_) == 1:
         classes, probabilities = [classes], [probabilities]
@@ -42,16 +43,13 @@ def class_columns(
         suffixes(model), model.heads_, classes, probabilities, strict=True
     ):
         labels, choices = pl.Series(f"prediction{suffix}", labels.tolist()), shares.argmax(axis=1)
-        own = pl.Series("rank", shares[:, head.positive])
-        ranks = [] if top is None else [own.rank("ordinal", descending=True)]
-        if ranks or threshold is not None:
-            flagged = ranks[0] <= top if ranks else own >= threshold
+        if ranks is not None or threshold is not None:
+            flagged = shares[:, head.positive] >= threshold if ranks is None else ranks <= top
             choices = np.where(flagged, head.positive, 1 - head.positive)
         columns.append(labels.gather(choices))
         for label, share in zip(labels.cast(pl.String), shares.T, strict=True):
             columns.append(pl.Series(f"probability{suffix}_{label}", share))
-        columns += ranks
-    return columns
+    return columns if ranks is None else [*columns, ranks]
 
 
 def value_columns(model: Any, predictions: "Array", bounds: "Array | None" = None) -> list[pl.Series]:

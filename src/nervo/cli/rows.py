@@ -1,8 +1,8 @@
 """Pick columns and rows from a file that has been read, and name its lines when something is wrong."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 
 import polars as pl
@@ -20,13 +20,13 @@ def find_columns(frame: pl.DataFrame, wanted: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(find_column(frame, part) for part in each))
 
 
-def labelled(reading: Reading, targets: Sequence[str]) -> Reading:
-    """The rows that have every target, with a note on the others."""
+def labelled(reading: Reading, targets: Sequence[str], in_part: bool = False) -> Reading:
+    """The rows that have every target, with a note on the others. A part of a file may have none."""
     gaps = pl.DataFrame([reading.frame[name].is_null() for name in targets]).max_horizontal()
     if not gaps.any():
         return reading
     lacking = " or ".join(repr(name) for name in targets if reading.frame[name].has_nulls())
-    if gaps.all():
+    if gaps.all() and not in_part:
         raise DataError(f"No row has a value for {lacking}.")
     rows = gaps.arg_true()
     note = f"Left out {count(len(rows), 'row')} with no {lacking} ({reading.places.name(rows)})."
@@ -51,20 +51,28 @@ def quantities(reading: Reading, name: str, purpose: str) -> pl.Series:
     return numbers
 
 
-def weights(reading: Reading, name: str) -> pl.Series:
+def weights(reading: Reading, name: str, in_part: bool = False) -> pl.Series:
     numbers = quantities(reading, name, "a weight")
     refuse(reading, name, numbers < 0, "a weight cannot be negative")
+    return numbers if in_part else some_weight(numbers)
+
+
+def some_weight(numbers: pl.Series) -> pl.Series:
     if not numbers.sum():
-        raise DataError(f"Every weight in column {name!r} is zero.")
+        raise DataError(f"Every weight in column {numbers.name!r} is zero.")
     return numbers
 
 
+def naming_lines(reading: Reading) -> AbstractContextManager[None]:
+    return naming_places(reading.places.name)
+
+
 @contextmanager
-def naming_lines(reading: Reading) -> Iterator[None]:
+def naming_places(place_of: Callable[[int], str]) -> Iterator[None]:
     """A model's errors count the rows of a frame, where the user needs the line of the file."""
     try:
         yield
     except DataError as error:
         row = r"in row (\d+) \(counting from 0\)"
-        message = re.sub(row, lambda match: f"on {reading.places.name(int(match[1]))}", str(error))
+        message = re.sub(row, lambda match: f"on {place_of(int(match[1]))}", str(error))
         raise DataError(message) from None

@@ -1,6 +1,7 @@
 """What a model remembers of its training file, as `model.source_`, and reading new files by it."""
 
 import warnings
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -15,6 +16,7 @@ from nervo.errors import DataError, ModelFileError
 from nervo.files import Kind, Reading, ReadOptions, Style, read_file
 from nervo.files.labels import label_key
 from nervo.files.options import AS_WRITTEN
+from nervo.files.streaming import Notes, read_pieces
 from nervo.files.table import count
 from nervo.tables import Column
 from nervo.tables.values import as_label, plain
@@ -34,13 +36,9 @@ class Source(TypedDict):
 
 
 def remember(lesson: "Lesson") -> Source:
-    columns: dict[str, Kind] = {
-        name: "text" if dtype == pl.String else "date" if dtype.is_temporal() else "number"
-        for name, dtype in lesson.reading.frame.schema.items()
-    }
     weight = None if lesson.weights is None else lesson.weights.name
     targets = tuple(lesson.targets.columns)
-    return Source(targets=targets, weight=weight, columns=columns, style=lesson.reading.style)
+    return Source(targets=targets, weight=weight, columns=lesson.reading.kinds, style=lesson.reading.style)
 
 
 def load_model(file: str) -> Any:
@@ -86,15 +84,59 @@ def _kind(column: Column) -> Kind:
 
 def read_for(model: Any, file: str, options: ReadOptions, also: Sequence[str] | None = ()) -> Reading:
     """Read the model's inputs and `also` these columns (None: all) as its training file was read."""
+    return read_file(file, options, **_as_in_training(model, also))
+
+
+def pieces_for(
+    model: Any, file: str, options: ReadOptions, also: Sequence[str] | None = ()
+) -> Iterator[Reading]:
+    """Likewise, but a large file comes in several pieces."""
+    return read_pieces(file, options, **_as_in_training(model, also))
+
+
+def _as_in_training(model: Any, also: Sequence[str] | None) -> dict[str, Any]:
     source: Source = model.source_
     inputs = [column.name for column in model.columns_ if column.role != "ignored"]
     used = None if also is None or not source["columns"] else [*inputs, *also]
     optional = [name for name in (*source["targets"], source["weight"]) if name is not None]
-    return read_file(file, options, source["columns"], optional, style=source["style"], used=used)
+    return {"expected": source["columns"], "target": optional, "style": source["style"], "used": used}
+
+
+class Intake:
+    """Turns the pieces of a file into a model's input, and keeps the notes on them all."""
+
+    def __init__(self, model: Any) -> None:
+        self._model, self._notes, self._rows = model, Notes(), 0
+        self._changes = Counter[tuple[str, str]]()
+
+    def __call__(self, reading: Reading, others: Sequence[str] = ()) -> Reading:
+        self._notes.add(reading.notes)
+        if reading.frame.is_empty():
+            return reading
+        reading = _as_input(self._model, reading, others)
+        with naming_lines(reading):
+            for change in self._model.encoding_.changes(reading.frame):
+                self._changes[change.name, "a category that training never saw"] += change.unseen
+                self._changes[change.name, "a gap, where training had none,"] += change.new_gaps
+        self._rows += reading.frame.height
+        return reading
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self._notes] + [
+            f"Column {name!r} has {what} in {rows:,} of {count(self._rows, 'row')}."
+            for (name, what), rows in self._changes.items()
+            if rows
+        ]
 
 
 def with_inputs(model: Any, reading: Reading, others: Sequence[str] = ()) -> Reading:
     """The reading as the model's input, without the `others`, and with notes on what is new to the model."""
+    intake = Intake(model)
+    return replace(intake(reading, others), notes=tuple(intake.notes))
+
+
+def _as_input(model: Any, reading: Reading, others: Sequence[str]) -> Reading:
     frame = reading.frame.drop(others)
     if model.encoding_.named:
         labels = [each for each in model.encoding_.categories if frame.schema.get(each.name) == pl.String]
@@ -104,18 +146,7 @@ def with_inputs(model: Any, reading: Reading, others: Sequence[str] = ()) -> Rea
             f"The model was fitted on an array of {count(model.n_features_in_, 'column')} without names, so "
             f"the file must have just those, in order. It has {frame.width:,}."
         )
-    with naming_lines(reading):
-        changes = model.encoding_.changes(frame)
-    notes = [
-        f"Column {change.name!r} has {what} in {rows:,} of {count(frame.height, 'row')}."
-        for change in changes
-        for rows, what in (
-            (change.unseen, "a category that training never saw"),
-            (change.new_gaps, "a gap, where training had none,"),
-        )
-        if rows
-    ]
-    return replace(reading, frame=frame, notes=(*reading.notes, *notes))
+    return replace(reading, frame=frame)
 
 
 @contextmanager

@@ -3,7 +3,10 @@
 import re
 import time
 import warnings
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -14,7 +17,7 @@ import nervo
 from nervo.cli import flags, predictions
 from nervo.cli.lesson import Lesson, read_lesson
 from nervo.cli.paths import check_output, model_path
-from nervo.cli.rows import naming_lines
+from nervo.cli.rows import naming_places
 from nervo.cli.source import remember
 from nervo.cli.terminal import INTERRUPTED, tell
 from nervo.cli.watching import watching
@@ -36,6 +39,7 @@ def train(
     seed: Annotated[int, Parameter(validator=validators.Number(gte=0, lt=2**32))] = 0,
     jobs: flags.Jobs = None,
     device: Literal["cpu", "gpu"] = "cpu",
+    scheduler: Annotated[str | None, Parameter(metavar="ADDRESS")] = None,
     resume: Annotated[bool, Parameter(negative=(), show_default=False)] = False,
     json: flags.Json = False,
     columns: flags.ColumnChoices = flags.NO_CHOICES,
@@ -52,6 +56,7 @@ def train(
         report: Write a web page on how the model does on held-out rows, and why.
         seed: The same seed gives the same model.
         device: Where to train. The model predicts anywhere.
+        scheduler: Train on the running Dask cluster that has this address, such as tcp://10.0.0.5:8786.
         resume: Go on from where the same command was stopped.
     """
     if not columns.target:
@@ -79,15 +84,18 @@ def train(
         random_state=seed,
         n_jobs=jobs,
         device=device,
-        checkpoint=_checkpoint(path, resume),
+        checkpoint=None if lesson.large else _checkpoint(path, resume),
     )
+    if resume and lesson.large:
+        tell("Note: Training on a file this large keeps no checkpoint, so it starts afresh.")
     started = time.monotonic()
-    _fit(model, lesson)
+    lesson = _fit(model, lesson, scheduler)
     seconds, replaced = time.monotonic() - started, path.is_file()
     _save(model, path)
     if oof_path:
         write_table(_out_of_fold(model, lesson), oof_path)
-    summary = Summary(model, lesson, reading.frame.height, seconds, path, replaced)
+    rows_read = lesson.large.rows if lesson.large else reading.frame.height
+    summary = Summary(model, lesson, rows_read, seconds, path, replaced)
     if not summary.interrupted:
         summary = replace(summary, findings=health.findings(model, lesson))
         if report_path:
@@ -127,17 +135,29 @@ def _checkpoint(model: Path, resume: bool) -> Path:
     return path
 
 
-def _fit(model: Any, lesson: Lesson) -> None:
+def _fit(model: Any, lesson: Lesson, scheduler: str | None) -> Lesson:
+    """Returns the lesson of the rows that the scores come from."""
     from nervo.models.table import notes
 
-    y = lesson.targets if lesson.targets.width > 1 else lesson.targets.to_series().to_numpy()
-    weights = None if lesson.weights is None else lesson.weights.to_numpy()
+    source, arguments = remember(lesson), lesson.arguments
+    place_of: Callable[[int], str] = lesson.reading.places.name
     title = f"Training: {lesson.task} of {', '.join(lesson.targets.columns)}"
-    with naming_lines(lesson.reading), watching(title) as progress, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", re.escape(notes.INTERRUPTED))  # both are among the notes
-        warnings.simplefilter("ignore", notes.LeakWarning)
-        model.fit(lesson.inputs, y, weights, progress=progress)
-    model.source_ = remember(lesson)
+    with ExitStack() as stack:
+        if scheduler or lesson.large:
+            from nervo.cli import large
+        client = stack.enter_context(large.cluster_at(scheduler)) if scheduler else None
+        progress = stack.enter_context(watching(title))
+        if lesson.large:
+            stream = large.Stream(lesson.large, lesson)
+            sample = stream.sample(client, model.random_state, stack)
+            lesson, arguments = stream.lesson_of(sample), (sample, None, None)
+            place_of = partial(stream.place_of, sample)
+        with naming_places(place_of), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", re.escape(notes.INTERRUPTED))  # both are among the notes
+            warnings.simplefilter("ignore", notes.LeakWarning)
+            model.fit(*arguments, progress=progress)
+    model.source_ = source
+    return lesson
 
 
 def _save(model: Any, path: Path) -> None:

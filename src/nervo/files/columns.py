@@ -11,6 +11,7 @@ from nervo.files.table import Places, Table, count, listing
 
 SAMPLE_CELLS = 20_000
 SAMPLE_ROWS = 300
+TRUTH = "(?i)^(true|false)$"
 DATE_ORDERS = ("dmy", "mdy")
 FIRST_DAY, LAST_DAY = -719_162, 2_932_896  # of the years 1 and 9999, counted from 1970
 TICKS_A_DAY = {"day": 1, "ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
@@ -126,8 +127,12 @@ class ColumnReader:
         if self.kind in (None, "number"):
             if not len(filled):
                 return cells.cast(pl.Float64)
-            if all(part.str.contains("(?i)^(true|false)$").all() for part in (sample, filled)):
+            if all(part.str.contains(TRUTH).all() for part in (sample, filled)):
                 return cells.str.to_lowercase() == "true"
+            if self.kind == "number" and 2 * sample.str.contains(TRUTH).sum() > len(sample):
+                truths = cells.str.extract(TRUTH).str.to_lowercase() == "true"
+                self._note_strays(cells, truths, "truth value")
+                return truths
             if (amounts := self._numbers(cells, sample)) is not None:
                 return amounts
         if self.kind in (None, "date") and (moments := self._dates(cells, sample)) is not None:
@@ -194,7 +199,7 @@ class ColumnReader:
         elif "%" in signs:
             self.notes.append(f"In column {cells.name!r}, percent signs were dropped: 45% is read as 45.")
 
-    def _note_strays(self, cells: pl.Series, values: pl.Series, kind: Kind) -> None:
+    def _note_strays(self, cells: pl.Series, values: pl.Series, kind: str) -> None:
         rows = (values.is_null() & cells.is_not_null()).arg_true()
         if len(rows):
             words = cells.gather(rows).unique(maintain_order=True)

@@ -29,16 +29,26 @@ def split(text: str, options: ReadOptions) -> tuple[Grid, str]:
     """The cells of the text, and the separator between them."""
     skipped = options.skip_lines or 0
     text = "".join(text.split("\n", skipped)[skipped:])
+    separator = separator_of(text, options)
+    return split_rows(text, separator, options.quotes, skipped + 1), separator
+
+
+def separator_of(text: str, options: ReadOptions) -> str:
     if not text or text.isspace():
-        raise DataError(f"It is empty{f' after --skip-lines {skipped}' if skipped else ''}.")
+        after = f" after --skip-lines {options.skip_lines}" if options.skip_lines else ""
+        raise DataError(f"It is empty{after}.")
     separator = options.separator or _find_separator(text, options.quotes)
     separator = SEPARATOR_NAMES.get(separator, separator)
     if len(separator.encode()) != 1 or separator in '"\r\n':
         raise DataError(f"--separator takes one character, 'tab' or 'space', not {separator!r}.")
-    cells = _split_regular(text, separator, options.quotes)
+    return separator
+
+
+def split_rows(text: str, separator: str, quotes: bool, first_line: int) -> Grid:
+    cells = _split_regular(text, separator, quotes)
     if cells is None:
-        return _split_irregular(text, separator, options.quotes, skipped + 1), separator
-    return Grid.rectangular(cells, Places.consecutive(cells.height, "line", skipped + 1)), separator
+        return _split_irregular(text, separator, quotes, first_line)
+    return Grid.rectangular(cells, Places.consecutive(cells.height, "line", first_line))
 
 
 def _reader(lines: Iterable[str], separator: str, quotes: bool, strict: bool = False) -> Any:

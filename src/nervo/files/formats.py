@@ -34,7 +34,7 @@ def _parse_parquet(data: bytes) -> Table:
         cells = scan.collect()
     except (pl.exceptions.PolarsError, OSError) as error:
         raise DataError(f"{DAMAGED_PARQUET} ({error}).") from None
-    return Table(_flatten(cells), Places.consecutive(cells.height, "row"))
+    return Table(flatten(cells), Places.consecutive(cells.height, "row"))
 
 
 def read_json(text: str) -> Table:
@@ -52,7 +52,7 @@ def read_json(text: str) -> Table:
         ) from None
     check_shape(*cells.shape)
     places = Places.consecutive(cells.height, "row") if is_array else _filled_lines(text, r"\S")
-    return Table(_flatten(cells), places)
+    return Table(flatten(cells), places)
 
 
 def _first_bad_line(text: str) -> str:
@@ -62,7 +62,7 @@ def _first_bad_line(text: str) -> str:
     return f" on line {bad[0] + 1}" if len(bad) else ""
 
 
-def _flatten(cells: pl.DataFrame) -> pl.DataFrame:
+def flatten(cells: pl.DataFrame) -> pl.DataFrame:
     """Give each field of a nested object a column of its own, such as address.city."""
     while nested := [name for name, dtype in cells.schema.items() if dtype == pl.Struct]:
         try:

@@ -12,6 +12,7 @@ GAPS = frozenset(
     | {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"}
 )
 PADDING = " \t\n\r\x00\xa0\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
+MOST_SPELLINGS = 50_000  # remembered from piece to piece; a column with more holds no categories
 # Spreadsheets are told "this is text" by '=1+1 or by ="007".
 TEXT_GUARD = r"""^(?:'([-+=@].*)|="([^"]*)")$"""
 
@@ -46,6 +47,26 @@ def merge_spellings(labels: pl.Series, notes: list[str]) -> pl.Series:
         spellings = spellings.with_columns(label="usual")
     changed = spellings.filter(written != label)
     return labels.replace(changed["written"], changed["label"]) if changed.height else labels
+
+
+class Spellings:
+    """One spelling for each label of a column, whichever piece of a file it is in."""
+
+    def __init__(self, first: pl.Series) -> None:
+        self.name, self._known = first.name, _keyed(first).rename({"written": "usual"})
+
+    def apply(self, labels: pl.Series) -> pl.Series:
+        """To labels that `merge_spellings` has been through."""
+        found = _keyed(labels).join(self._known, "key", how="left")
+        if self._known.height < MOST_SPELLINGS:
+            new = found.filter(pl.col("usual").is_null()).select(usual="written", key="key")
+            self._known = pl.concat([self._known, new]) if new.height else self._known
+        changed = found.filter(pl.col("written") != pl.col("usual"))
+        return labels.replace(changed["written"], changed["usual"]) if changed.height else labels
+
+
+def _keyed(labels: pl.Series) -> pl.DataFrame:
+    return labels.drop_nulls().unique().to_frame("written").with_columns(key=label_key(pl.col("written")))
 
 
 def label_key(label: pl.Expr) -> pl.Expr:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import polars as pl
 
@@ -15,9 +16,24 @@ from nervo.files.table import Grid, count
 TOTAL = r"(?i)^\s*(grand )?totals?:?\s*$"
 
 
+@dataclass(frozen=True)
+class Layout:
+    """What the first piece of a file says of the others."""
+
+    header: list[str]
+    width: int
+    names: dict[int, str]  # by position, of the columns that are kept
+
+
 def cut_table(grid: Grid, options: ReadOptions, expected: Expected, notes: list[str]) -> Grid:
     """The data rows of the grid, in named columns."""
-    grid = _without_blank_rows(grid)
+    return cut_first(grid, options, expected, notes, is_last=True)[0]
+
+
+def cut_first(
+    grid: Grid, options: ReadOptions, expected: Expected, notes: list[str], is_last: bool
+) -> tuple[Grid, Layout]:
+    grid, header = _without_blank_rows(grid), []
     start, has_header = find_start(grid, options, expected)
     if start:
         notes.append(f"Skipped {grid.places.name(list(range(start)))} above the table.")
@@ -40,10 +56,38 @@ def cut_table(grid: Grid, options: ReadOptions, expected: Expected, notes: list[
                 f"There are no names on {grid.places.name(0)}, so columns are named by position. "
                 "If it is a header, pass --header."
             )
-    grid = _without_total(_even_rows(grid, len(names), options, notes), expected, notes)
+    grid = _even_rows(grid, len(names), options, notes)
+    grid = _without_total(grid, expected, notes) if is_last else grid
     used = [index for index, name in enumerate(names) if name or not _is_empty(grid.cells[:, index])]
-    cells = grid.cells[:, used]
-    cells.columns = tidy_names([names[index] for index in used], expected.kinds, notes)
+    tidy = tidy_names([names[index] for index in used], expected.kinds, notes)
+    layout = Layout(header, len(names), dict(zip(used, tidy, strict=True)))
+    return _named(grid, layout), layout
+
+
+def cut_later(
+    grid: Grid, layout: Layout, options: ReadOptions, expected: Expected, notes: list[str], is_last: bool
+) -> Grid:
+    absent = range(grid.cells.width, max(layout.width, len(layout.header)))
+    cells = grid.cells.with_columns(pl.lit(None, pl.String).alias(f"absent_{index}") for index in absent)
+    if layout.width > 1:
+        grid = Grid(cells, grid.places, grid.widths).without(_blank_rows(cells))
+    else:  # in a lone column, an empty line between values is a gap
+        end = (~_is_blank(cells[:, 0])).arg_true().to_numpy().max(initial=0) + 1 if is_last else None
+        grid = Grid(cells, grid.places, grid.widths.clip(1))[:end]
+    grid = _without_repeated_headers(grid, layout.header, notes) if layout.header else grid
+    grid = _even_rows(grid, layout.width, options, notes)
+    for index in set(range(layout.width)).difference(layout.names):
+        if len(filled := (~_is_blank(grid.cells[:, index])).arg_true()):
+            raise DataError(
+                f"Column {index + 1} has no name, and no value before {grid.places.name(filled[0])}. "
+                "Name it in the header."
+            )
+    return _named(_without_total(grid, expected, notes) if is_last else grid, layout)
+
+
+def _named(grid: Grid, layout: Layout) -> Grid:
+    cells = grid.cells[:, list(layout.names)]
+    cells.columns = list(layout.names.values())
     return Grid(cells, grid.places, grid.widths)
 
 

@@ -1,15 +1,18 @@
 """Read a table file from end to end."""
 
+import os
 import warnings
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from nervo.errors import DataError
-from nervo.files import delimited, formats, workbook
+from nervo.files import delimited, formats, parquet, workbook
 from nervo.files.columns import ColumnReader, Habits
 from nervo.files.labels import PADDING
 from nervo.files.layout import cut_table
@@ -41,6 +44,13 @@ class Reading:
     """Where each row is in the file: `places.name(0)` gives 'line 2', and `places.numbers` has them all."""
     style: Style
     """How the file wrote its numbers, dates and gaps, for reading a later file in the same way."""
+
+    @property
+    def kinds(self) -> dict[str, Kind]:
+        return {
+            name: "text" if dtype == pl.String else "date" if dtype.is_temporal() else "number"
+            for name, dtype in self.frame.schema.items()
+        }
 
     def where(self, chosen: pl.Series) -> "Reading":
         """Only the rows for which `chosen` is true."""
@@ -76,19 +86,42 @@ def read_file(
     a short file cannot show. If only some columns will be `used`, the others are left as written.
     """
     options = options or ReadOptions()
-    style = style or Style(separator=None, missing=(), columns={})
-    options = replace(options, missing=(*style["missing"], *options.missing))
     model = Expected(expected or {}, [target] if isinstance(target, str) else target or ())
     notes: list[str] = []
-    try:
-        table = _parse(load(source), options, model, notes)
+    with naming_file(source):
+        if isinstance(source, str | os.PathLike) and source != "-" and Path(source).expanduser().is_dir():
+            table = parquet.read_whole(parquet.files_of(Path(source).expanduser()))
+            table.cells.columns = tidy_names(table.cells.columns, model.kinds, notes)
+        else:
+            table = _parse(load(source), options, model, notes)
         if table.cells.is_empty():
             raise DataError("It has no data rows.")
-        frame, conventions = _type_columns(table, options, model, style, used, notes)
+        return typed(table, options, model, style, used, notes)
+
+
+@contextmanager
+def naming_file(source: Source) -> Iterator[None]:
+    try:
+        yield
     except DataError as error:
         raise DataError(f"Cannot read {source_name(source)}. {error}") from None
+    except OSError as error:
+        raise DataError(f"Cannot read {source_name(source)}. {error.strerror}.") from None
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise DataError(f"Cannot read {source_name(source)}. It holds damaged values ({error}).") from error
+
+
+def typed(
+    table: Table,
+    options: ReadOptions,
+    expected: Expected,
+    style: Style | None,
+    used: Collection[str] | None,
+    notes: list[str],
+) -> Reading:
+    style = style or Style(separator=None, missing=(), columns={})
+    options = replace(options, missing=tuple(dict.fromkeys((*style["missing"], *options.missing))))
+    frame, conventions = _type_columns(table, options, expected, style, used, notes)
     style = Style(separator=table.separator, missing=tuple(options.missing), columns=conventions)
     return Reading(frame, table.cells, tuple(notes), table.places, style)
 

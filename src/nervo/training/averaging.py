@@ -57,12 +57,12 @@ def train_replica(
     tasks: bytes, states: Sequence[State], chunk: Data, span: Span, seed: Sequence[int], threads: int
 ) -> Report:
     learners = []
-    for number, (task, state) in enumerate(zip(unpacked(tasks), states, strict=True)):
+    for number, ((task, lane), state) in enumerate(zip(unpacked(tasks), states, strict=True)):
         rng = np.random.default_rng([*seed, number])
         member = Member(Weights(state.weights, task.runtime.dtype), rng, np.empty(0, int))
         take_over(member, state.weights, state.memory)
         runtime = replace(task.runtime, n_jobs=min(task.runtime.n_jobs or threads, threads))
-        learners.append(Learner(replace(task, runtime=runtime), member))
+        learners.append(Learner(replace(task, runtime=runtime), member, lane))
     losses = train_on_chunk(learners, chunk, span, lambda: None)
     return Report([State.of(learner.member) for learner in learners], len(chunk["y"]), losses)
 

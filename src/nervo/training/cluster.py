@@ -53,6 +53,10 @@ class Crew:
             return self.client.submit(function, *arguments, pure=False, **self.at(worker))
 
     def result(self, future: Any, poll: Poll = lambda: None) -> Any:
+        self.wait(future, poll)
+        return future.result()
+
+    def wait(self, future: Any, poll: Poll = lambda: None) -> None:
         """In short waits, since a library's own signal handler can make a wait deaf to Ctrl-C."""
         while True:
             poll()
@@ -60,7 +64,7 @@ class Crew:
                 future.exception(timeout=0.2)
             except TimeoutError:
                 continue
-            return future.result()
+            return
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +123,7 @@ class Cluster:
         # With every replica's steps cut alike, the same rounds can be taken in any order.
         count = self._rounds_per_epoch(learners, per_epoch, span)
         bounds = (np.arange(count + 1) * per_epoch // count).tolist()
-        tasks = crew.submit(0, bytes, packed([replace(x.task, **_bare(x)) for x in learners]))
+        tasks = crew.submit(0, bytes, packed([(replace(x.task, **_bare(x)), x.lane) for x in learners]))
         velocities = [
             self._velocities.get(x.member) or {name: np.zeros((), "f") for name in trained_weights(x.task)}
             for x in learners

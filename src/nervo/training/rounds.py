@@ -16,6 +16,8 @@ from nervo.training.members import run_jobs
 from nervo.training.monitor import Monitor
 from nervo.training.regimen import Data, History, Member, Regimen, Task
 
+BARRED = "barred"  # in a chunk: for each row and lane, whether that lane's learner must not train on it
+
 
 @dataclass(frozen=True, eq=False)
 class Learner:
@@ -23,6 +25,7 @@ class Learner:
 
     task: Task
     member: Member
+    lane: int | None = None
 
 
 @dataclass(frozen=True)
@@ -53,18 +56,27 @@ def train_on_chunk(learners: Sequence[Learner], chunk: Data, span: Span, poll: P
     """One pass over the chunk at most. Returns each learner's loss."""
     runtime = learners[0].task.runtime
     threads = 1 if runtime.uses_jax else runtime.threads
-    rows = np.arange(len(chunk["y"]), dtype=np.int32)
+    data = {name: array for name, array in chunk.items() if name != BARRED}
 
     def job(learner: Learner, pass_on_ctrl_c: Poll) -> History:
-        task = learner.task
+        task, rows = learner.task, np.arange(len(chunk["y"]), dtype=np.int32)
+        if learner.lane is not None:  # to keep in step, it repeats some of the rows that it may have
+            if not len(allowed := rows[~chunk[BARRED][:, learner.lane]]):
+                return History(np.zeros(1), np.empty(0), span.last, None, "finished")
+            rows = np.resize(learner.member.rng.permutation(allowed), len(rows))
         task = replace(
             task,
             runtime=replace(runtime, n_jobs=max(threads // len(learners), 1)),
             regimen=Regimen(1, batch_size=task.regimen.batch_size, shuffle=task.regimen.shuffle),
-            data=chunk,
+            data=data,
         )
         lanes = Lanes([replace(learner.member, rows=rows, held_out=None)], side_by_side=False)
-        return descend(task, lanes, lambda: poll() or pass_on_ctrl_c(), span)[0]
+
+        def poll_both() -> None:
+            poll()
+            pass_on_ctrl_c()
+
+        return descend(task, lanes, poll_both, span)[0]
 
     histories = run_jobs([partial(job, learner) for learner in learners], threads)
     if any(history.reason == "interrupted" for history in histories):

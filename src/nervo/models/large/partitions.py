@@ -1,6 +1,7 @@
 """Dask frames and arrays as a `Source`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import pickle
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any
 
@@ -22,17 +23,8 @@ from nervo.training.spreading import packed, unpacked
 class ClusterSource:
     most_share = 0.2
 
-    def __init__(self, client: Any, delayed: Sequence[Any], homes: Sequence[str] = ()) -> None:
-        """`delayed` gives the batches, and `homes` the worker that already holds each one's rows."""
-        self._crew = crew = Crew(client)
-        numbered = {address: number for number, address in enumerate(crew.addresses)}
-        workers = _share_out([numbered.get(home) for home in homes or [""] * len(delayed)], len(crew))
-        futures = {}
-        for worker in set(workers):
-            numbers = [number for number, own in enumerate(workers) if own == worker]
-            made = client.compute([delayed[number] for number in numbers], **crew.at(worker))
-            futures |= dict(zip(numbers, made, strict=True))
-        self._partitions = [Partition(futures[number], worker) for number, worker in enumerate(workers)]
+    def __init__(self, crew: Crew, partitions: Sequence[Partition]) -> None:
+        self._crew, self._partitions = crew, partitions
 
     def _each(self, function: Visit[Any]) -> list[Partition]:
         parcel = self._crew.submit(0, bytes, packed(function))
@@ -53,6 +45,31 @@ class ClusterSource:
             return shuffled(encode(batch, number), np.random.default_rng([seed, number]))
 
         return Cluster(self._crew, self._each(encode_and_shuffle), rng)
+
+
+def computed(client: Any, delayed: Sequence[Any], homes: Sequence[str]) -> ClusterSource:
+    """`delayed` gives the batches, and `homes` the worker that already holds each one's rows."""
+    crew = Crew(client)
+    numbered = {address: number for number, address in enumerate(crew.addresses)}
+    workers = _share_out([numbered.get(home) for home in homes or [""] * len(delayed)], len(crew))
+    futures: dict[int, Any] = {}
+    for worker in set(workers):
+        numbers = [number for number, own in enumerate(workers) if own == worker]
+        made = client.compute([delayed[number] for number in numbers], **crew.at(worker))
+        futures |= dict(zip(numbers, made, strict=True))
+    return ClusterSource(crew, [Partition(futures[number], worker) for number, worker in enumerate(workers)])
+
+
+def sent(client: Any, source: Iterable[Batch]) -> ClusterSource:
+    """Batches from this process. The scheduler keeps each, so that a lost worker's can be had again."""
+    crew = Crew(client)
+    partitions: list[Partition] = []
+    for number, batch in enumerate(source):
+        if partitions:  # or all of them would queue up here
+            crew.wait(partitions[-1].future)
+        worker = number % len(crew)
+        partitions.append(Partition(crew.submit(worker, pickle.loads, packed(batch)), worker))
+    return ClusterSource(crew, partitions)
 
 
 def _visit(parcel: bytes, batch: Batch, number: int) -> Any:
@@ -85,7 +102,7 @@ def open_partitions(given: Mapping[str, Any], cleanup: ExitStack) -> Source:
     ]
     if (client := _client()) is None:
         return recorded((batch.compute() for batch in delayed), cleanup)
-    return ClusterSource(client, delayed, list(_homes(client, given["X"], len(delayed))))
+    return computed(client, delayed, list(_homes(client, given["X"], len(delayed))))
 
 
 def blocks_of(collection: Any) -> list[Any]:

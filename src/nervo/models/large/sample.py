@@ -15,10 +15,12 @@ from nervo.models.large import batches
 from nervo.models.large.batches import Batch
 from nervo.models.large.sources import Source, open_source
 from nervo.training.regimen import Data
-from nervo.training.rounds import Pool
+from nervo.training.rounds import BARRED, Pool
 
 MOST_ROWS, MOST_CELLS, FEWEST_ROWS = 200_000, 4_000_000, 1000
 MOST_CLASSES = 10_000  # a column with more distinct values is no set of classes
+
+Fence = Callable[[Batch, Data, Array], Array]  # given a batch, its encoding and its rows' numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,15 +54,19 @@ class Sample:
         encode: Callable[[Batch], Data],
         held_out: Array | None,
         rng: np.random.Generator | None,
-        admits: Callable[[Batch, Data, Array], Array] | None = None,
+        fence: Fence | None = None,
+        weighted: bool = True,
     ) -> Iterator[Pool]:
-        """All the source's rows but the sample's `held_out`, and but those that `admits` turns away."""
-        barred = self.rows[:0] if held_out is None else np.sort(self.rows[held_out])
-        blank = {name: x[:0] for name, x in encode(batches.taken(self.batch, slice(1))).items()}
+        """All the source's rows that have any weight, but for the sample's `held_out`.
+
+        `fence` says which learners each row is barred from. Unless `weighted`, the weights are dropped.
+        """
+        held = self.rows[:0] if held_out is None else np.sort(self.rows[held_out])
+        prepare = partial(_prepared, encode, fence, weighted)
+        example = prepare(batches.taken(self.batch, slice(1)), self.rows[:1], self.rows[:0])
+        blank = {name: x[:0] for name, x in example.items()}
         with ExitStack() as cleanup:
-            pool = self.source.pool(
-                partial(_encoded, encode, admits, blank, self.starts, barred), rng, cleanup
-            )
+            pool = self.source.pool(partial(_encoded, prepare, blank, self.starts, held), rng, cleanup)
             if not pool.rows:
                 raise DataError("No row is left to train on, once those to hold out are set aside.")
             yield pool
@@ -71,30 +77,30 @@ def sampled(
     X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, classes: bool, rng: np.random.Generator
 ) -> Iterator[Sample]:
     with ExitStack() as cleanup:
-        source = open_source(cleanup, X, y, sample_weight, groups)
-        counts, examples, width = [], {}, 1
-        total = 0
-        for rows, cells, firsts in source.visit(partial(_survey, classes)):
-            if len(examples) < MOST_CLASSES:
-                examples = {key: total + row for key, row in firsts.items()} | examples
-            counts.append(rows)
-            total, width = total + rows, max(cells, width)
-        if not total:
-            raise DataError("The source has no rows. If it is a generator, it may have been used up already.")
+        yield draw(open_source(cleanup, X, y, sample_weight, groups), classes, rng)
 
-        size = min(MOST_ROWS, MOST_CELLS // width, math.ceil(total * source.most_share))
-        chosen = np.sort(rng.choice(total, min(max(size, FEWEST_ROWS), total), replace=False, shuffle=False))
-        starts = np.cumsum([0, *counts])
-        spare = np.setdiff1d(np.array(list(examples.values()), int), chosen)
-        rows = np.union1d(chosen, spare)
-        pieces = [x for x in source.visit(partial(_pick, starts, rows)) if batches.row_count(x)]
-        batch = batches.stacked(pieces)
-        del pieces
-        # An example is needed only for a class that chance has missed.
-        met = _firsts(batches.taken({"y": batch["y"]}, np.searchsorted(rows, chosen))["y"]) if classes else {}
-        kept = np.union1d(chosen, np.array([row for key, row in examples.items() if key not in met], int))
-        batch = batches.taken(batch, np.searchsorted(rows, kept))
-        yield Sample(source, batch, kept, starts)
+
+def draw(source: Source, classes: bool, rng: np.random.Generator) -> Sample:
+    counts: list[int] = []
+    examples: dict[Any, int] = {}
+    total, width = 0, 1
+    for rows, cells, firsts in source.visit(partial(_survey, classes)):
+        if len(examples) < MOST_CLASSES:
+            examples = {key: total + row for key, row in firsts.items()} | examples
+        counts.append(rows)
+        total, width = total + rows, max(cells, width)
+    if not total:
+        raise DataError("The source has no rows. If it is a generator, it may have been used up already.")
+
+    size = min(MOST_ROWS, MOST_CELLS // width, math.ceil(total * source.most_share))
+    chosen = np.sort(rng.choice(total, min(max(size, FEWEST_ROWS), total), replace=False, shuffle=False))
+    starts = np.cumsum([0, *counts])
+    picked = np.union1d(chosen, np.array(list(examples.values()), int))
+    batch = batches.stacked([x for x in source.visit(partial(_pick, starts, picked)) if batches.row_count(x)])
+    # An example is needed only for a class that chance has missed.
+    met = _firsts(batches.taken({"y": batch["y"]}, np.searchsorted(picked, chosen))["y"]) if classes else {}
+    kept = np.union1d(chosen, np.array([row for key, row in examples.items() if key not in met], int))
+    return Sample(source, batches.taken(batch, np.searchsorted(picked, kept)), kept, starts)
 
 
 def _survey(classes: bool, batch: Batch, _: int) -> tuple[int, int, dict[Any, int]]:
@@ -103,7 +109,8 @@ def _survey(classes: bool, batch: Batch, _: int) -> tuple[int, int, dict[Any, in
 
 def _firsts(y: Any) -> dict[Any, int]:
     """A row for each value in each column."""
-    targets, firsts = np.asarray(y), {}
+    targets = np.asarray(y)
+    firsts: dict[Any, int] = {}
     for number, column in enumerate(targets.reshape(len(targets), -1).T if len(targets) else ()):
         if column.dtype == object:
             rows = dict(zip(column.tolist(), range(len(column)), strict=True))
@@ -124,21 +131,32 @@ def _pick(starts: Array, rows: Array, batch: Batch, number: int) -> Batch:
 
 
 def _encoded(
-    encode: Callable[[Batch], Data],
-    admits: Callable[[Batch, Data, Array], Array] | None,
+    prepare: Callable[[Batch, Array, Array], Data],
     blank: Data,
     starts: Array,
-    barred: Array,
+    held_out: Array,
     batch: Batch,
     number: int,
 ) -> Data:
     rows = np.arange(starts[number], starts[number + 1])
-    if not len(rows):
-        return blank
+    return prepare(batch, rows, _within(starts, held_out, number)) if len(rows) else blank
+
+
+def _prepared(
+    encode: Callable[[Batch], Data],
+    fence: Fence | None,
+    weighted: bool,
+    batch: Batch,
+    rows: Array,
+    held_out: Array,
+) -> Data:
+    kept = np.ones(len(rows), bool)
+    kept[held_out] = False
     with batches.numbering_rows(rows):
-        data = encode(batch)
-    kept = np.ones(len(rows), bool) if admits is None else admits(batch, data, rows)
-    kept[_within(starts, barred, number)] = False
+        data = dict(encode(batch))
+        if fence:
+            data[BARRED] = fence(batch, data, rows)
+            kept &= ~data[BARRED].all(axis=1)
     if "weight" in data:
-        kept &= data["weight"] > 0
+        kept &= (data["weight"] if weighted else data.pop("weight")) > 0
     return data if kept.all() else {name: array.compress(kept, axis=0) for name, array in data.items()}

@@ -4,10 +4,11 @@ import copy
 import os
 import warnings
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from time import monotonic
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
@@ -17,6 +18,10 @@ from sklearn.utils.validation import check_is_fitted
 from nervo.backends import Array
 from nervo.errors import DataError
 from nervo.models.inspectable import Inspectable
+from nervo.models.large.batches import numbering_rows
+from nervo.models.large.lazy import at_any_size
+from nervo.models.large.sample import Sample, sampled
+from nervo.models.large.sources import comes_in_rounds
 from nervo.models.table import notes, scores, splitting
 from nervo.models.table.course import Course, Outcome
 from nervo.models.table.effort import EFFORTS, Plan, plan_for
@@ -35,6 +40,10 @@ from nervo.tables.frames import Table, open_table
 from nervo.tables.missing import checked_missing
 from nervo.training.runtime import Runtime
 
+if TYPE_CHECKING:
+    from nervo.models.large.table import Rest
+
+FOLDS_OF_A_SAMPLE = 10
 MOST_CELLS_KEPT = 5_000_000  # a smaller table's columns are parsed once for the whole fit
 
 
@@ -71,7 +80,7 @@ class TableEstimator(Inspectable, Saveable, BaseEstimator):  # type: ignore[misc
     def fit(
         self,
         X: Any,
-        y: Any,
+        y: Any = None,
         sample_weight: Any = None,
         *,
         groups: Any = None,
@@ -81,6 +90,7 @@ class TableEstimator(Inspectable, Saveable, BaseEstimator):  # type: ignore[misc
         """Learn from a pandas, Polars or Arrow frame, or an array. Ctrl-C keeps the best model so far.
 
         Args:
+            X: Or a Dask frame or array; or, with no `y`, batches `(X, y[, sample_weight[, groups]])`.
             y: One target, or a column for each of several.
             groups: A label for each row. Rows that share one are held out together.
             validation: `(X, y)` to choose epochs and to score by, in place of folds.
@@ -90,20 +100,33 @@ class TableEstimator(Inspectable, Saveable, BaseEstimator):  # type: ignore[misc
         deadline = monotonic() + (self.time_limit or np.inf)
         runtime = Runtime(n_jobs=self.n_jobs, device=self.device)
         seed = np.random.SeedSequence(check_random_state(self.random_state).randint(2**31))
-        table = open_table(X)
-        if table.n_rows * len(table.names) <= MOST_CELLS_KEPT:
-            table = replace(table, memory={})
-
-        examples = self._prepare(table, y, sample_weight, validation)
-        plan = plan_for(EFFORTS[self.effort], examples.rows)
-        design, remarks = self._design(table, examples, groups, plan, np.random.default_rng(seed.spawn(1)[0]))
-        leaks = find_leaks(examples)
         checkpoint = None if self.checkpoint is None else Path(self.checkpoint).expanduser()
-        course = Course(examples, design, plan, seed, runtime, deadline, progress, checkpoint)
-        outcome = course.run(self._train, list(leaks))
+        with self._sampled(X, y, sample_weight, groups, seed) as sample:
+            if sample:
+                (X, y, sample_weight), groups = sample.arguments, sample.batch.get("groups")
+                self._check_parameters(groups, validation)
+                sample = None if sample.is_whole else sample
+            table = open_table(X)
+            if table.n_rows * len(table.names) <= MOST_CELLS_KEPT:
+                table = replace(table, memory={})
+
+            examples, remarks = self._prepare(table, y, sample_weight, sample)
+            if validation is not None:
+                held = features(examples.encoding, validation[0])
+                examples = examples.with_validation(held, self._targets(validation[1], len(held), None))
+            plan = plan_for(EFFORTS[self.effort], sample.total if sample else examples.rows)
+            plan = replace(plan, folds=FOLDS_OF_A_SAMPLE) if sample else plan
+            rng = np.random.default_rng(seed.spawn(1)[0])
+            design, on_design = self._design(table, examples, groups, plan, rng, sample)
+            leaks, rest = find_leaks(examples), self._rest(sample, design.split)
+            course = Course(examples, design, plan, seed, runtime, deadline, progress, checkpoint, rest)
+            outcome = course.run(self._train, list(leaks))
 
         flat_target = np.ndim(y) == 1 if hasattr(y, "ndim") else np.asarray(y).ndim == 1
         self._keep(examples, outcome, leaks, flat_target)
+        self.__dict__.pop("sample_rows_", None)
+        if sample:
+            self.sample_rows_ = sample.rows
         grouped = groups is not None or self.group is not None or design.split.kind in ("cv", "validation")
         keys = {} if grouped else structure.entity_keys(table, examples.encoding, examples.originals)
         leak_notes = notes.on_leaks(leaks, self.evaluation_, self.evaluation_without_leaks_)
@@ -111,6 +134,7 @@ class TableEstimator(Inspectable, Saveable, BaseEstimator):  # type: ignore[misc
             *[notes.NO_BETTER] * (not self.evaluation_.beats_baseline),
             *leak_notes,
             *notes.on_split(self.split_, examples.rows, keys),
+            *on_design,
             *remarks,
             *notes.on_codes(self.encoding_, checked_missing(self.missing)),
             *[notes.INTERRUPTED] * outcome.interrupted,
@@ -120,6 +144,26 @@ class TableEstimator(Inspectable, Saveable, BaseEstimator):  # type: ignore[misc
         if outcome.interrupted:
             warnings.warn(notes.INTERRUPTED, stacklevel=2)
         return self
+
+    def _sampled(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, seed: np.random.SeedSequence
+    ) -> AbstractContextManager[Sample | None]:
+        """Of rows that do not lie in memory. The command line draws its own, to keep each row's line."""
+        if isinstance(X, Sample):
+            return nullcontext(X)
+        obstacle = "A cv splitter" if self._has_splitter else "`checkpoint`" if self.checkpoint else None
+        if not comes_in_rounds(X, y, obstacle):
+            return nullcontext()
+        rng = np.random.default_rng(seed)
+        return sampled(X, y, sample_weight, groups, classes=is_classifier(self), rng=rng)
+
+    def _rest(self, sample: Sample | None, split: splitting.Split) -> "Rest | None":
+        if sample is None:
+            return None
+        from nervo.models.large.table import Rest
+
+        class_weight = getattr(self, "class_weight", None)
+        return Rest(sample, split, self.group, checked_missing(self.missing), class_weight)
 
     def _check_parameters(self, groups: Any, validation: Any) -> None:
         check_choice("effort", self.effort, EFFORTS)
@@ -141,20 +185,39 @@ class TableEstimator(Inspectable, Saveable, BaseEstimator):  # type: ignore[misc
     def _has_splitter(self) -> bool:
         return not (self.cv is None or isinstance(self.cv, int | np.integer))
 
-    def _prepare(self, table: Table, y: Any, sample_weight: Any, validation: Any) -> Examples:
-        roles = structure.implied_roles(table, self.roles, self.time, self.group)
-        encoding = Encoding.learn(table, roles, self.missing)
-        matrix, targets = features(encoding, table), self._targets(y, table.n_rows, sample_weight)
-        if not is_classifier(self):
-            refuse_codes(targets.columns, targets.weights, checked_missing(self.missing))
-        examples = Examples.of(encoding, matrix, targets, classify=is_classifier(self))
-        if validation is None:
-            return examples
-        held = features(encoding, validation[0])
-        return examples.with_validation(held, self._targets(validation[1], len(held), None))
+    def _prepare(
+        self, table: Table, y: Any, sample_weight: Any, sample: Sample | None
+    ) -> tuple[Examples, list[str]]:
+        """The examples and, if the table is a sample, notes on the whole."""
+        classify, missing = is_classifier(self), checked_missing(self.missing)
+        with numbering_rows(sample.rows) if sample else nullcontext():
+            roles = structure.implied_roles(table, self.roles, self.time, self.group)
+            encoding = Encoding.learn(table, roles, self.missing)
+            targets = self._targets(y, table.n_rows, sample_weight)
+        if not classify:
+            refuse_codes(targets.columns, targets.weights, missing)
+        if sample is None:
+            return Examples.of(encoding, features(encoding, table), targets, classify=classify), []
+        from nervo.models.large.census import Census
+
+        census = Census.of(sample, encoding, classify, missing)
+        encoding = census.completed(encoding)
+        examples = Examples.of(encoding, features(encoding, table), targets, classify=classify)
+        note = (
+            f"Training drew on all {sample.total:,} rows. The scores, the columns' roles and the checks come "
+            f"from a random sample of {len(sample.rows):,}."
+        )
+        examples = replace(examples, heads=census.floored(examples.heads))
+        return examples, [note, *census.notes(encoding, sample.total)]
 
     def _design(
-        self, table: Table, examples: Examples, groups: Any, plan: Plan, rng: np.random.Generator
+        self,
+        table: Table,
+        examples: Examples,
+        groups: Any,
+        plan: Plan,
+        rng: np.random.Generator,
+        sample: Sample | None,
     ) -> tuple[splitting.Design, list[str]]:
         """The split, and a note if it is not the one that the table called for."""
         if groups is not None and np.shape(groups) != (table.n_rows,):
@@ -167,6 +230,8 @@ class TableEstimator(Inspectable, Saveable, BaseEstimator):  # type: ignore[misc
         count = int(self.cv or splitting.fold_count(plan.folds, examples.rows))
         remarks = []
         if timeline := structure.choose_timeline(table, examples.encoding, self.split, self.time):
+            if sample and timeline.name is None:
+                timeline = replace(timeline, times=sample.rows.astype(float))
             try:
                 return splitting.timed_design(examples, groups, timeline, count, rng), []
             except DataError as error:
@@ -196,12 +261,15 @@ class TableEstimator(Inspectable, Saveable, BaseEstimator):  # type: ignore[misc
 
     def evaluate(self, X: Any, y: Any, sample_weight: Any = None) -> scores.Evaluation:
         """The model's scores on these rows, beside a baseline's that ignores the columns."""
-        outputs = self._outputs(X)
+        return self._evaluation(self._outputs(X), y, sample_weight)
+
+    def _evaluation(self, outputs: Array, y: Any, sample_weight: Any) -> scores.Evaluation:
         targets = self._targets(y, len(outputs), sample_weight, for_training=False)
         return scores.evaluate(
             self.heads_, encode_targets(self.heads_, targets.columns), outputs, targets.importance
         )
 
+    @at_any_size
     def novelty(self, X: Any) -> Array:
         """How far each row's numbers lie from the training rows', alone or jointly. Above 1 is novel."""
         matrix = self._matrix(X)
@@ -219,7 +287,8 @@ class TableEstimator(Inspectable, Saveable, BaseEstimator):  # type: ignore[misc
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, for `nervo.load`, without anything about single training rows."""
         model = copy.copy(self)
-        model.__dict__.pop("oof_prediction_", None)
+        for name in ("oof_prediction_", "sample_rows_"):
+            model.__dict__.pop(name, None)
         model.cv, model.checkpoint = None if self._has_splitter else self.cv, None
         model.roles, model.missing = self.roles and dict(self.roles), checked_missing(self.missing)
         Saveable.save(model, path)

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from nervo.models.table.examples import Examples, mean_outputs
 from nervo.models.table.folds import Fold
 from nervo.models.table.splitting import Design
 from nervo.training.runtime import Runtime
+
+if TYPE_CHECKING:
+    from nervo.models.large.table import Rest
 
 Train = Callable[[EnsembleTrainer, Plan], Ensemble]
 
@@ -37,6 +41,7 @@ class Course:
     deadline: float  # by `time.monotonic`
     progress: Callable[[float], None] | None
     checkpoint: Path | None
+    rest: "Rest | None" = None  # the other rows, if the examples are a sample
     _members: int = field(default=0, init=False)  # in all the ensembles
     _done: int = field(default=0, init=False)
 
@@ -81,4 +86,5 @@ class Course:
         deadline = now + (self.deadline - now) * plan.members / (self._members - done)
         progress = report and (lambda share: report((done + share * plan.members) / self._members))
         parts = examples.data, examples.inputs, examples.heads, folds, self.seed.spawn(1)[0], self.runtime
-        return EnsembleTrainer(*parts, deadline, progress, checkpoint=checkpoint)
+        trainer = EnsembleTrainer(*parts, deadline, progress, checkpoint=checkpoint)
+        return trainer if self.rest is None else self.rest.trainer(trainer, examples)

@@ -3,10 +3,11 @@
 import itertools
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from nervo.network import Blueprint, Signature, graphs
 from nervo.training.members import run_jobs
 from nervo.training.regimen import Data
 from nervo.training.runtime import Runtime
+from nervo.training.spreading import dask_workers, spread
 
 TRIAL_STEPS = 100
 SAFE_SHARE_OF_TIME = 0.8
@@ -48,51 +50,87 @@ class EnsembleTrainer:
     checkpoint: Path | None = None
 
     def train(self, plan: Plan) -> Ensemble:
-        templates = [network(recipe, self.inputs, self.heads) for recipe in plan.recipes]
-        for template in templates:
-            graphs.step(template.blueprint, Signature.of(self.data))  # traced once, before the threads start
+        templates = self._templates(plan)
         keeper = Keeper(self.checkpoint, partial(self._digest, plan))
         if keeper.size is not None:
             plan = replace(plan, members=keeper.size[0], epochs=keeper.size[1])
         elif self.deadline < math.inf:
-            plan = within(plan, self._affordable_passes(templates[0], plan))
+            per_epoch = math.ceil(len(self.folds[0][0]) / plan.batch_size)
+            plan = within(plan, self._affordable_passes(templates[0], plan, per_epoch))
         keeper.size = plan.members, plan.epochs
 
         groups, seeds = self._groups(plan), self.seed.spawn(plan.members)
         threads = 1 if self.runtime.uses_jax else self.runtime.threads
+        spreads = len(groups) > 1 and dask_workers() > 0
         for template in templates:
-            template.runtime = replace(self.runtime, n_jobs=max(threads // len(groups), 1))
+            template.runtime = replace(self.runtime, n_jobs=1 if spreads else max(threads // len(groups), 1))
         epochs_done = {number: state["epoch"] for number, state in keeper.members.items()}
         epochs_done = dict.fromkeys(range(plan.members), 0) | epochs_done
 
-        def job(numbers: Sequence[int], poll: Poll) -> list[Trained]:
-            def poll_and_watch_clock() -> None:
-                poll()
-                if time.monotonic() > self.deadline:
-                    raise KeyboardInterrupt  # which a member answers by keeping its best weights
+        def note(group: Mapping[int, Trainee]) -> None:
+            keeper.note(lambda: {number: trainee.state() for number, trainee in group.items()})
+            epochs_done.update({number: trainee.epoch for number, trainee in group.items()})
+            if self.progress:
+                self.progress(sum(epochs_done.values()) / (plan.members * plan.epochs))
 
-            if numbers[0] and numbers[0] not in keeper.members and _raises(poll_and_watch_clock):
-                return []
-            template = templates[numbers[0] % len(templates)]
-            group = {
-                n: Trainee(template, self.heads, self.data, fold, seeds[n])
-                for n, fold in zip(numbers, self._folds_of(numbers), strict=True)
-            }
-            for number in group.keys() & keeper.members.keys():
-                group[number].restore(keeper.members[number])
-
-            def on_look() -> None:
-                keeper.note(lambda: {number: trainee.state() for number, trainee in group.items()})
-                epochs_done.update({number: trainee.epoch for number, trainee in group.items()})
-                if self.progress:
-                    self.progress(sum(epochs_done.values()) / (plan.members * plan.epochs))
-
-            return train_group(list(group.values()), self.data, plan, on_look, poll_and_watch_clock)
-
-        results = run_jobs([partial(job, numbers) for numbers in groups], threads)
+        trainer = replace(self, progress=None)
+        jobs = [
+            partial(
+                trainer._train_group,
+                plan,
+                templates[numbers[0] % len(templates)],
+                {number: seeds[number] for number in numbers},
+                {number: keeper.members[number] for number in numbers if number in keeper.members},
+            )
+            for numbers in groups
+        ]
+        if spreads:
+            results = self._spread(jobs)
+        else:
+            results = run_jobs([partial(job, note, self.deadline) for job in jobs], threads)
         ensemble = self._gather(list(itertools.chain(*results)), plan)
         keeper.close(finished=not ensemble.interrupted)
         return ensemble
+
+    def _templates(self, plan: Plan) -> list[Network]:
+        templates = [network(recipe, self.inputs, self.heads) for recipe in plan.recipes]
+        for template in templates:
+            graphs.step(template.blueprint, Signature.of(self.data))  # traced once, before the threads start
+        return templates
+
+    def _train_group(
+        self,
+        plan: Plan,
+        template: Network,
+        seeds: Mapping[int, np.random.SeedSequence],
+        states: Mapping[int, dict[str, Any]],
+        on_look: Callable[[Mapping[int, Trainee]], None],
+        deadline: float,
+        poll: Poll,
+    ) -> list[Trained]:
+        poll = watching_clock(poll, deadline)
+        if 0 not in seeds and not states and _raises(poll):
+            return []
+        group = {
+            number: Trainee(template, self.heads, self.data, fold, seeds[number])
+            for number, fold in zip(seeds, self._folds_of(list(seeds)), strict=True)
+        }
+        for number, state in states.items():
+            group[number].restore(state)
+        return train_group(list(group.values()), self.data, plan, partial(on_look, group), poll)
+
+    def _spread(self, jobs: Sequence[Callable[..., list[Trained]]]) -> list[list[Trained]]:
+        """Over a cluster's workers. Ctrl-C keeps the members that have come back."""
+        results, end = [], time.time() + self.deadline - time.monotonic()
+        try:
+            for trained in spread([partial(_on_worker, job, end) for job in jobs]):
+                results.append(trained)
+                if self.progress:
+                    self.progress(len(results) / len(jobs))
+        except KeyboardInterrupt:
+            if not results:
+                raise
+        return results
 
     def _groups(self, plan: Plan) -> list[Sequence[int]]:
         """The members that train in step: on a GPU all those of one recipe, and otherwise each by itself."""
@@ -109,7 +147,7 @@ class EnsembleTrainer:
         job = plan, self.seed.entropy, self.seed.spawn_key, self.runtime.uses_jax
         return digest([job, *self.data.values(), *itertools.chain(*self.folds[: plan.members])])
 
-    def _affordable_passes(self, template: Network, plan: Plan) -> float:
+    def _affordable_passes(self, template: Network, plan: Plan, steps_per_epoch: int) -> float:
         """Time a few steps, twice, since the first go includes compiling."""
         train, held_out = self.folds[0]
         template.runtime = replace(self.runtime, n_jobs=1)
@@ -121,7 +159,7 @@ class EnsembleTrainer:
             if trial[0].reason == "interrupted":
                 raise KeyboardInterrupt  # there is no model yet to keep
         now = time.monotonic()
-        seconds_per_pass = (now - started) * math.ceil(len(train) / plan.batch_size) / TRIAL_STEPS
+        seconds_per_pass = (now - started) * steps_per_epoch / TRIAL_STEPS
         at_once = together if self.runtime.uses_jax else min(self.runtime.threads, plan.members)
         return SAFE_SHARE_OF_TIME * max(self.deadline - now, 0) * at_once / seconds_per_pass
 
@@ -143,6 +181,20 @@ class EnsembleTrainer:
         outputs = np.divide(totals, counts, out=np.full_like(totals, np.nan), where=counts > 0)
         interrupted = cut_short and time.monotonic() <= self.deadline
         return Ensemble(tuple(member.network for member in members), outputs, interrupted)
+
+
+def watching_clock(poll: Poll, deadline: float) -> Poll:
+    def poll_and_watch_clock() -> None:
+        poll()
+        if time.monotonic() > deadline:
+            raise KeyboardInterrupt  # which a member answers by keeping its best weights
+
+    return poll_and_watch_clock
+
+
+def _on_worker(job: Callable[..., list[Trained]], end: float) -> list[Trained]:
+    """`end` is by the calendar's clock, the only one that machines share."""
+    return job(lambda _: None, time.monotonic() + end - time.time(), lambda: None)
 
 
 def _raises(poll: Poll) -> bool:

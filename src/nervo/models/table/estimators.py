@@ -10,6 +10,7 @@ from sklearn.utils import compute_sample_weight
 
 from nervo.backends import Array
 from nervo.errors import DataError
+from nervo.models.large.lazy import at_any_size
 from nervo.models.table.base import TableEstimator
 from nervo.models.table.changes import warn_of_changes
 from nervo.models.table.examples import mean_outputs
@@ -89,10 +90,12 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         """For a rare class, the threshold with the best F1 on held-out rows. `cut_` says what it gives."""
         return None if self.cut_ is None else self.cut_.threshold
 
+    @at_any_size
     def predict_proba(self, X: Any) -> Any:
         """A column for each of `classes_`; with several targets, a list of such arrays."""
         return self._finished(self._outputs(X, warn_of_changes))
 
+    @at_any_size
     def predict(self, X: Any, *, threshold: float | None = None) -> Array:
         """The likeliest class or, given a threshold, `positive_class_` wherever it is that likely."""
         probabilities = self.predict_proba(X)
@@ -126,9 +129,11 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
 class TableRegressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
     """Predicts numbers from a raw table, with intervals. See `TableClassifier` for the parameters."""
 
+    @at_any_size
     def predict(self, X: Any) -> Array:
         return np.asarray(self._finished(self._outputs(X, warn_of_changes)))
 
+    @at_any_size
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
         """Bounds that hold this share of new rows: lower and upper, along the last axis.
 

@@ -34,6 +34,7 @@ class Examples:
     weights: Array | None
     importance: Array | None
     rows: int  # of the training table; any more are the user's validation set
+    blanked: tuple[int, ...] = ()  # columns of the matrix
 
     @classmethod
     def of(cls, encoding: Encoding, matrix: Array, targets: Targets, *, classify: bool) -> Self:
@@ -67,8 +68,9 @@ class Examples:
     def without(self, names: Sequence[str]) -> Self:
         """With these columns blanked. The matrix keeps its shape, so no new code is compiled."""
         matrix = self.matrix.copy()
-        matrix[:, [place for name in names for place in self.encoding.places[name]]] = 0
-        return replace(self, matrix=matrix)
+        blanked = tuple(place for name in names for place in self.encoding.places[name])
+        matrix[:, blanked] = 0
+        return replace(self, matrix=matrix, blanked=blanked)
 
     @property
     def data(self) -> Data:

@@ -14,7 +14,7 @@ from nervo.models.table.folds import Fold
 from nervo.models.table.heads import Classes, Head, total_loss
 from nervo.training.descent import Span, descend
 from nervo.training.lanes import Lanes
-from nervo.training.regimen import Data, Member, Regimen, Task
+from nervo.training.regimen import Data, History, Member, Regimen, Task
 
 # Calibration will undo a classifier's overconfidence, so an epoch is judged at the best of these sharpnesses.
 SHARPNESSES = (1.0, 0.6, 0.35)
@@ -92,6 +92,22 @@ class Trainee:
         self.best_weights = state["best_weights"]
         self.judge.best[...], self.judge.outputs[...] = state["halves"], state["outputs"]
 
+    def finish(self, history: History, start: int = 0) -> Trained:
+        """With its best weights. The history begins after `start` epochs."""
+        if not self.scores:  # stopped before its first look
+            self.look(0)
+        for name, array in self.best_weights.items():
+            self.member.weights[name][...] = array
+        self.network.history = replace(
+            history,
+            loss=np.concatenate([np.full(start, np.nan), history.loss]),
+            validation=np.array([self.scores.get(n + 1, np.nan) for n in range(self.epoch)]),
+            best_epoch=min(reversed(self.scores), key=self.scores.__getitem__) or None,
+        )
+        self.member.memory.clear()  # the optimizer's, twice the size of the weights
+        network = copy.copy(self.network)  # without the predictors of its training runtime
+        return Trained(network, self.held_out, self.judge.outputs, history.reason, self.epoch)
+
 
 def train_group(
     group: Sequence[Trainee], data: Data, plan: Plan, on_look: Callable[[], None], poll: Poll
@@ -112,20 +128,4 @@ def train_group(
     steps = plan.epochs * per_epoch
     task = Task(first.network.blueprint, first.network.runtime, regimen, data, data)
     histories = descend(task, lanes, poll, Span(start * per_epoch, steps, steps))
-    results = []
-    for trainee, history in zip(group, histories, strict=True):
-        if not trainee.scores:  # stopped before its first look
-            trainee.look(0)
-        for name, array in trainee.best_weights.items():
-            trainee.member.weights[name][...] = array
-        trainee.network.history = replace(
-            history,
-            loss=np.concatenate([np.full(start, np.nan), history.loss]),
-            validation=np.array([trainee.scores.get(n + 1, np.nan) for n in range(trainee.epoch)]),
-            best_epoch=min(reversed(trainee.scores), key=trainee.scores.__getitem__) or None,
-        )
-        trainee.member.memory.clear()  # the optimizer's, twice the size of the weights
-        trainee.network = copy.copy(trainee.network)  # without the predictors of its training runtime
-        outputs = trainee.judge.outputs
-        results.append(Trained(trainee.network, trainee.held_out, outputs, history.reason, trainee.epoch))
-    return results
+    return [trainee.finish(history, start) for trainee, history in zip(group, histories, strict=True)]
