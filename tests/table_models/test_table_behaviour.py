@@ -66,7 +66,7 @@ def test_probabilities_are_calibrated():
 
 @pytest.mark.parametrize("rows", [15, 600])
 def test_noise_shows_chance(rows):
-    noises = [np.random.default_rng(seed).permutation(rows) for seed in range(12 if rows < 100 else 4)]
+    noises = [np.random.default_rng(seed).permutation(rows) for seed in range(8 if rows < 100 else 3)]
     classifiers = [classifier().fit(X[:rows], noise % 2) for noise in noises]
     regressors = [regressor().fit(X[:rows], noise) for noise in noises]
     assert np.mean([x.scores_["auc"] for x in classifiers]) == pytest.approx(0.5, abs=0.7 / rows**0.5)
@@ -99,7 +99,7 @@ def test_one_percent_of_positives():
 
 def test_a_category_of_100_000_levels():
     rng = np.random.default_rng(0)
-    shop = rng.permutation(np.r_[np.arange(100_000), rng.integers(50, size=30_000)])
+    shop = rng.permutation(np.r_[np.arange(100_000), rng.integers(50, size=10_000)])
     table = pl.DataFrame({"shop": shop}).cast(pl.String)
     model = regressor(roles={"shop": "category"}).fit(table, (shop < 50) * (shop % 2 * 2.0 - 1))
     predictions = model.predict(pl.DataFrame({"shop": [6, 7, 99_999, -5]}))

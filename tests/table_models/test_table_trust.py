@@ -16,6 +16,7 @@ import nervo
 from nervo.errors import DataError
 from nervo.models.table import scores
 from nervo.models.table.changes import ChangedInputWarning
+from nervo.models.table.examples import Examples, Targets
 from nervo.models.table.folds import copy_identities
 from nervo.models.table.heads import Classes
 from nervo.models.table.judging import for_the_average
@@ -24,6 +25,7 @@ from nervo.models.table.notes import LeakWarning
 from nervo.models.table.ranking import Ranking
 from nervo.tables import Change, structure
 from nervo.tables.frames import open_table
+from nervo.tables.missing import suspected_codes
 
 QUICK = {"effort": "fast", "random_state": 0, "n_jobs": 1}
 
@@ -48,8 +50,9 @@ def covered(model, X, y):
     return np.mean((lower <= y) & (y <= upper))
 
 
-def leaks_in(model, X, y):
-    return find_leaks(model._prepare(open_table(X), y, None, None))
+def examples_of(X, y, classify=True):
+    encoding = nervo.tables.Encoding.learn(X)
+    return Examples.of(encoding, encoding.encode(X), Targets([np.asarray(y)], None, None), classify=classify)
 
 
 @pytest.fixture(scope="module")
@@ -273,7 +276,7 @@ def test_averaging_members_keeps_a_rare_class_as_likely_as_they_make_it():
     model = classifier().fit(X, y)
     for network, offset in zip(model.networks_, itertools.cycle([-2, 2])):
         network.weights["2.bias"][...] += offset
-    examples = model._prepare(open_table(X), y, None, None)
+    examples = examples_of(X, y)
     each = [model.heads_[0].predict(network.predict(examples.matrix))[:, 1] for network in model.networks_]
     assert model.predict_proba(X)[:, 1].mean() < 0.85 * np.mean(each)
     model.heads_ = for_the_average(model.heads_, model.networks_, examples, 4)
@@ -294,12 +297,13 @@ def test_averaging_members_keeps_a_rare_class_as_likely_as_they_make_it():
 def test_leaks_of_every_kind_are_found(column):
     X, y = people(500, offset=-1.5)
     X["after"] = column(y, np.random.default_rng(5).normal(size=500))
-    assert list(leaks_in(classifier(), X, y)) == ["after"]
+    assert list(find_leaks(examples_of(X, y))) == ["after"]
 
 
 def test_a_restated_quantity_is_a_leak():
     X, _ = people(500)
-    assert list(leaks_in(regressor(), X.assign(gross=1.2 * (y := X["a"] + X["b"])), y)) == ["gross"]
+    y = X["a"] + X["b"]
+    assert list(find_leaks(examples_of(X.assign(gross=1.2 * y), y, classify=False))) == ["gross"]
 
 
 def test_the_clean_shared_tables_raise_no_alarm(shared_data):
@@ -307,11 +311,10 @@ def test_the_clean_shared_tables_raise_no_alarm(shared_data):
         file, text = shared_data / "tables" / f"{entry['name']}.csv.gz", entry["categorical"]
         X = pl.read_csv(file, infer_schema_length=None, schema_overrides=dict.fromkeys(text, pl.String))
         y, table = X.drop_in_place(entry["target"]).to_numpy(), open_table(X)
-        examples = (regressor() if entry["task"] == "regression" else classifier())._prepare(
-            table, y, None, None
-        )
+        examples = examples_of(table, y, classify=entry["task"] != "regression")
         encoding = examples.encoding
         assert not find_leaks(examples) and not any(x.missing for x in encoding.numbers), file.name
+        assert entry["task"] != "regression" or not suspected_codes(np.sort(y)), file.name
         assert not structure.entity_keys(table, encoding, examples.originals), file.name
         assert not structure.find_timeline(table, encoding), file.name
 
