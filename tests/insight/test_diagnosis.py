@@ -49,10 +49,7 @@ FAULTS = {
         {"layers": relus(), "noise": 1, "rows": 100, "epochs": 1000},
         {"layers": relus(), "noise": 1, "rows": 100, "epochs": 1000, "validation": 0.2},
     ),
-    "underfitting": (
-        {"layers": [Dense(1, lambda x: np.exp(-x * x))], "truth": lambda x: x[:, 0] - x[:, 1], "rate": 0.02},
-        {"layers": relus(1, 32), "truth": lambda x: x[:, 0] - x[:, 1], "rate": 0.02},
-    ),
+    "underfitting": ({"layers": relus(1, 1), "rate": 0.02}, {"layers": relus(), "rate": 0.02}),
     "penalty_too_strong": (
         {"layers": relus(), "penalty": nervo.L2(1.0)},
         {"layers": relus(), "penalty": nervo.L2(1e-5)},
@@ -83,6 +80,12 @@ def test_one_far_row_is_not_blamed_on_the_training():
     far[7, 0] = 300
     (finding,) = network.fit(X, formula(X), epochs=60).diagnose(far, formula(NEW_X)).findings
     assert finding.code == "wild_predictions" and "just 1 row of these 600" in finding.message
+
+
+def test_a_classifier_too_small_for_a_circle_underfits(mlp_classifier, plane):
+    small = MLPClassifier((1,), "tanh", learning_rate_init=0.03, tol=1e-3, random_state=0).fit(*plane)
+    assert [finding.code for finding in small.diagnose(*plane).findings] == ["underfitting"]
+    assert not mlp_classifier.diagnose(*plane).findings
 
 
 def test_a_linear_truth_gets_a_note_and_no_alarm():

@@ -18,6 +18,11 @@ def test_the_learning_curve_is_the_losses(mlp_classifier, ax):
     assert ax.lines[0].get_ydata().tolist() == mlp_classifier.loss_curve_
 
 
+def test_a_tables_held_out_losses_are_joined_into_a_line(table_regressor, ax):
+    held_out = plots.learning_curve(table_regressor, ax=ax).lines[1].get_ydata()
+    assert len(held_out) > 1 and np.isfinite(held_out).all()
+
+
 def test_gradient_flow_shows_ten_sigmoid_layers_starving(plane, ax):
     network = nervo.Network([*[nervo.Dense(8, "sigmoid")] * 10, nervo.Dense(1)], seed=0).build(2)
     sizes = plots.gradient_flow(network, plane[0], plane[0][:, 0], ax=ax).lines[0].get_ydata()

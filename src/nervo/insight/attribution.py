@@ -56,7 +56,7 @@ class Account:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation:
-    """`baseline + values.sum(axis=1)` is `prediction`. With several outputs, each has a last axis for them."""
+    """`baseline + values.sum(axis=1)` is `prediction`. Several outputs add a last axis to each."""
 
     values: Array  # rows × columns
     baseline: Any
@@ -68,7 +68,7 @@ class Explanation:
     targets: Sequence[Target]
 
     def account(self, row: int, target: int = 0, choice: int | None = None) -> Account:
-        """One row's story: of a quantity's value, or of one class by its number, by default the predicted one."""
+        """One row's story: of a value, or of one class by its number, by default the predicted one."""
         own = self.targets[target]
         ends = np.vstack([np.ravel(self.baseline), np.ravel(self.prediction[row])])
         amounts = own.own(self.values[row].reshape(len(self.columns), -1))
@@ -132,19 +132,18 @@ def attribute(
     rows, rng = rows.take(slice(None)), np.random.default_rng(0)
     pairs = -(-permutations // (2 * len(starts)))
     baselines, prediction = subject.predict(starts), subject.predict(rows.matrix)
-    shares = np.zeros((len(rows), len(used), prediction.shape[1]))
+    shares = np.zeros((len(used), *prediction.shape))
     for start, baseline in zip(starts, baselines, strict=True):
         for members, weights in _coalitions(len(used), pairs, rng):
-            switched = members[1:-1, groups]  # the outputs for none and for all are known
             size = max(CELLS_AT_ONCE // (len(members) * max(len(groups), len(baseline))), 1)
-            for first in range(0, len(rows), size):
-                part = slice(first, first + size)
-                outputs = np.empty((len(rows.matrix[part]), len(members), len(baseline)))
-                outputs[:, 0], outputs[:, -1] = baseline, prediction[part]
-                if len(switched):
-                    mixed = np.where(switched, rows.matrix[part, None], start).reshape(-1, len(groups))
-                    outputs[:, 1:-1] = subject.predict(mixed).reshape(len(outputs), len(switched), -1)
-                shares[part] += weights @ (outputs - baseline)
+            for part in (slice(first, first + size) for first in range(0, len(rows), size)):
+                outputs = np.empty((len(members), *prediction[part].shape))
+                outputs[0], outputs[-1] = baseline, prediction[part]  # of none and of all, which are known
+                if len(members) > 2:
+                    mixed = _mixtures(rows.matrix[part], start, members[1:-1, groups])
+                    outputs[1:-1] = subject.predict(mixed).reshape(outputs[1:-1].shape)
+                shares[:, part] += np.tensordot(weights, outputs - baseline, 1)
+    shares = shares.transpose(1, 0, 2)
     # A column that never differs from the background gets exactly nothing, and not a rounding error.
     differs = np.zeros(shares.shape[:2], bool)
     np.logical_or.at(differs.T, groups, ((rows.matrix != starts[0]) | (starts != starts[0]).any(axis=0)).T)
@@ -161,6 +160,14 @@ def attribute(
         rows.cells,
         subject.targets,
     )
+
+
+def _mixtures(matrix: Array, start: Array, switched: Array) -> Array:
+    """A copy of the matrix for each row of `switched`, with `start`'s values where that row is false."""
+    mixed = np.repeat(matrix[None], len(switched), axis=0)
+    copies, features = np.nonzero(~switched)  # assigning whole columns is faster than a broadcast `where`
+    mixed[copies, :, features] = start[features, None]
+    return mixed.reshape(-1, matrix.shape[1])
 
 
 def _starts(subject: Subject, rows: Rows, background: Rows | None) -> tuple[Array, str]:

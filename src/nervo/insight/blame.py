@@ -16,7 +16,7 @@ SHOWN = 5
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Trace:
-    """Blame is a value times the loss's slope by it: to first order, what zeroing it would take off the loss."""
+    """Blame is a value times the loss's slope by it: to first order, what zeroing it would save."""
 
     row: int
     truth: list[Any]  # for each target

@@ -75,7 +75,8 @@ def diagnose(subject: Subject, rows: Rows, prediction: Array | None = None) -> D
     inner = list(_penalty(evidence)) or [*_units(evidence), *_explosion(evidence, bool(scales))]
     inner = inner or list(_vanishing(evidence))  # any of those starves the first layers too
     signs = [*scales, *_learning_rate(evidence, {sign.code for sign in scales + inner}), *inner]
-    signs += _fit(evidence, explained=any(sign.serious for sign in signs))
+    # A network that is too small creeps too, so a low rate does not explain underfitting away.
+    signs += _fit(evidence, explained=any(x.serious and x.code != "learning_rate_low" for x in signs))
     findings = [Finding(x.code, x.message, remedy(subject, x.code), x.serious, x.layers) for x in signs]
     linear = evidence.comparison.linear
     linear_loss = None if linear is None else float(linear.mean())
@@ -157,7 +158,7 @@ def _learning_rate(evidence: Evidence, found: set[str]) -> Iterator[Sign]:
     elif evidence.takes_long_steps and harmed:
         message = f"{rate} is too high: each step moves a weight by much of its size."
         yield Sign("learning_rate_high", message, not evidence.does_well)
-    elif evidence.underfits and evidence.is_still_falling and not found and not evidence.wild_rows.size:
+    elif evidence.creeps and not found:
         epochs = len(evidence.subject.course.loss)
         message = f"{rate} is too low for {epochs:,} epochs: the loss was still creeping down at the end."
         yield Sign("learning_rate_low", message)
@@ -183,6 +184,10 @@ def _fit(evidence: Evidence, explained: bool) -> Iterator[Sign]:
         yield Sign("wild_predictions", f"Its loss is {loss}, but {part:.0%} of that comes from just {where}.")
         return
     linear = "" if comparison.linear is None else f"a linear model's is {comparison.linear.mean():.0%}"
+    if evidence.misses_curves and not explained:
+        rival = f"that of the nearest rows' answers is {comparison.neighbours:.0%}"
+        yield Sign("underfitting", f"It underfits: its loss is {loss}, and {rival}.")
+        return
     if comparison.trails_linear and not explained:
         yield Sign("underfitting", f"It underfits: its loss is {loss}, and {linear}.")
     if not comparison.beats_constant:
@@ -192,5 +197,5 @@ def _fit(evidence: Evidence, explained: bool) -> Iterator[Sign]:
     elif (
         linear and subject.networks and not comparison.beats_linear and (explained or not evidence.underfits)
     ):
-        message = f"It has no clear gain over a linear model: its loss is {loss}, and {linear}."
+        message = f"It has no clear gain over a linear model on these rows: its loss is {loss}, and {linear}."
         yield Sign("no_gain_over_linear", message, comparison.trails_linear)

@@ -68,7 +68,14 @@ class Evidence:
 
     @property
     def underfits(self) -> bool:
-        return not self.overfits and (not self.comparison.beats_constant or self.comparison.trails_linear)
+        found = self.comparison
+        return not self.overfits and (not found.beats_constant or found.trails_linear or self.misses_curves)
+
+    @property
+    def misses_curves(self) -> bool:
+        """Nearest neighbours do far better, and better than the model did on its own training rows."""
+        neighbours = self.comparison.neighbours
+        return neighbours is not None and not self.training_loss < neighbours
 
     @cached_property
     def wild_rows(self) -> Array:
@@ -105,6 +112,16 @@ class Evidence:
     def takes_long_steps(self) -> bool:
         """An adaptive optimizer moves each weight by about its rate, whatever the gradient."""
         return not isinstance(self.optimizer, SGD) and (self.rate or 0) >= HIGH_ADAPTIVE_RATE
+
+    @property
+    def could_step_further(self) -> bool:
+        return isinstance(self.optimizer, SGD) or 10 * (self.rate or 0) < HIGH_ADAPTIVE_RATE
+
+    @property
+    def creeps(self) -> bool:
+        return (
+            self.underfits and self.is_still_falling and self.could_step_further and not self.wild_rows.size
+        )
 
     @property
     def jitter(self) -> float:

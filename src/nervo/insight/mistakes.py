@@ -26,6 +26,10 @@ class Confusion:
     counts: Array  # truth × prediction
 
     @property
+    def is_wide(self) -> bool:
+        return len(self.labels) > 3
+
+    @property
     def shares(self) -> Array:
         return np.asarray(self.counts / np.maximum(self.counts.sum(axis=1, keepdims=True), 1))
 

@@ -6,7 +6,7 @@ from nervo.insight.subjects import MLPSubject, PerceptronSubject, TableSubject
 _ANY = {
     "vanishing_gradients": "Use relu with init='he', or fewer layers, or Residual blocks.",
     "exploding_gradients": "Start from smaller weights, as the default init does, and set clip_norm=1.",
-    "saturation": "Start from smaller weights, as the default init does, standardise the inputs, or use relu.",
+    "saturation": "Start from small weights, as the default init does, standardise the inputs, or use relu.",
     "dead_units": "Start the biases at zero, lower the learning rate, or use leaky_relu.",
     "unscaled_inputs": "Standardise the inputs, as StandardScaler does, or use a table model, which does it.",
     "unscaled_targets": "Standardise y, as TransformedTargetRegressor can, or use TableRegressor.",

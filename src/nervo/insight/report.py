@@ -141,7 +141,7 @@ def _effect_figure(
 
 def _misses(subject: Subject, scored: Scored) -> list[Miss]:
     rows, share = scored.rows, _is_share(subject)
-    # Held-out predictions come from single networks in mid-training, and only the finished model is explained.
+    # Held-out predictions come from networks in mid-training, and only the finished model is explained.
     own = subject.predict_all(rows) if scored.in_training else scored.prediction
     by_target = subject.losses_by_target(rows.truth, own)
     worst = np.argsort(-by_target.mean(axis=0), kind="stable")[:WORST_ROWS]

@@ -13,7 +13,7 @@ LEAST_CHANCE = 1e-7
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    """A quantity or a set of classes. Its methods take a model's whole prediction, and class numbers as truth."""
+    """A quantity or a set of classes. Its methods take a whole prediction, and class numbers as truth."""
 
     name: str
     start: int  # its first column in a prediction
@@ -70,7 +70,7 @@ class Target:
     def losses(self, truth: Array, prediction: Array) -> Array:
         """For each row: the squared error, the log loss or, with margins, whether it is wrong."""
         if self.labels is None:
-            return np.square(truth - self.answer(prediction))
+            return np.asarray(np.square(truth - self.answer(prediction)))
         if self.margins:
             return np.asarray(truth != self.answer(prediction), float)
         chances = self.by_class(prediction)[np.arange(len(truth)), truth.astype(int)]
@@ -79,9 +79,9 @@ class Target:
     def constant(self, truth: Array) -> Array:
         """Its columns of the best prediction that ignores the inputs."""
         if self.labels is None:
-            return truth.mean(keepdims=True)
+            return np.asarray(truth.mean(keepdims=True))
         shares = np.bincount(truth.astype(int), minlength=len(self.labels)) / len(truth)
-        return self.from_chances(shares[None])[0]
+        return np.asarray(self.from_chances(shares[None])[0])
 
     def from_chances(self, chances: Array) -> Array:
         """Its columns of a prediction, from a probability for each class."""

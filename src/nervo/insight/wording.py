@@ -51,7 +51,7 @@ def cell_text(cell: Any) -> str:
     if isinstance(cell, np.datetime64):
         return str(cell.astype("M8[s]")).replace("T", " ").removesuffix(" 00:00:00")
     if isinstance(cell, float | np.floating):
-        return f"{cell:z.0f}" if 1e5 <= abs(cell) < 1e15 else f"{cell:z.6g}"
+        return f"{cell:z.0f}" if 1e5 <= abs(float(cell)) < 1e15 else f"{cell:z.6g}"
     return str(cell)
 
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class Inspectable:
-    """A model's outputs are its values, or its classes' probabilities or margins; of two classes, the second's.
+    """A model's outputs are its values, or its classes' probabilities or margins; of two, the second's.
 
     It must come before `BaseEstimator` among the bases, whose notebook display it replaces.
     """
@@ -38,7 +38,7 @@ class Inspectable:
         return importance(subject, subject.labelled(X, y, most=5000), repeats)
 
     def effect(self, X: Any, column: str | int) -> "Effect":
-        """The mean prediction for these rows as one column, given by name or position, goes over its values."""
+        """The mean prediction for these rows as one column, by name or position, goes over its values."""
         from nervo.insight.influence import effect
 
         subject = self._subject()

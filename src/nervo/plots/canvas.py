@@ -8,7 +8,14 @@ from matplotlib import font_manager
 from matplotlib.axes import Axes
 
 UP, DOWN, QUIET = "#2563c9", "#d9722b", "#5b6878"
-CJK_FONTS = ("Noto Sans CJK SC", "PingFang SC", "Microsoft YaHei", "WenQuanYi Micro Hei", "Arial Unicode MS")
+CJK_FONTS = (
+    "Noto Sans CJK SC",
+    "Noto Sans CJK JP",
+    "PingFang SC",
+    "Microsoft YaHei",
+    "WenQuanYi Micro Hei",
+    "Arial Unicode MS",
+)
 
 
 def canvas(ax: Axes | None) -> Axes:

@@ -56,7 +56,7 @@ def _reach(subject: Subject, rows: Rows, matrix: Array, coverage: float) -> Any:
 
 
 def decision_boundary(model: Any, X: Any, y: Any, *, unit_lines: bool = True, ax: Axes | None = None) -> Axes:
-    """The predictions over two numeric columns, with a line for each first-layer unit where its score is 0."""
+    """The predictions over two numeric columns, with a line where each first-layer unit's score is 0."""
     subject = subject_of(model)
     rows, target = subject.labelled(X, y, MOST_POINTS), subject.targets[0]
     cells = _numbers(subject, rows, 2)

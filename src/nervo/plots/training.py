@@ -25,9 +25,10 @@ def learning_curve(model: Any, *, ax: Axes | None = None) -> Axes:
     ax, names = canvas(ax), ["training"]
     lines = ax.plot(np.arange(len(course.loss)) + 1, course.loss, color=UP)
     if len(course.validation):
-        own = ax if course.validation_is_loss else label(ax.twinx(), "", "held-out metric")  # type: ignore[arg-type]
+        own = ax if course.validation_is_loss else label(ax.twinx(), "", "held-out metric")
         epochs = np.linspace(0, max(len(course.loss), len(course.validation)), len(course.validation) + 1)
-        lines += own.plot(epochs[1:], course.validation, color=DOWN)
+        scored = np.isfinite(course.validation)  # a table model looks only now and then
+        lines += own.plot(epochs[1:][scored], course.validation[scored], color=DOWN)
         names.append("held out")
     if course.best_epoch:
         lines.append(ax.axvline(course.best_epoch, color=QUIET, linestyle=":"))
@@ -45,8 +46,10 @@ def gradient_flow(model: Any, X: Any = None, y: Any = None, *, ax: Axes | None =
     if X is not None and subject.networks:
         now = present_health(subject, subject.labelled(X, y, MOST_ROWS))[0]
         curves.append(("now", now.layers, now.gradient[0]))
+    if not subject.networks:
+        raise DataError("A perceptron has no layers for a gradient to flow through.")
     if not curves:
-        raise DataError("This model has no record of its gradients, as a short fit does not. Pass X and y.")
+        raise DataError("This model has no record of its gradients. Pass X and y to measure them now.")
     ax, colours = canvas(ax), matplotlib.colormaps["Blues"](np.linspace(1, 0.35, len(curves))[::-1])
     lines = [
         ax.plot(layers, np.where(sizes > 0, sizes, np.nan), "o-", color=colour)[0]
@@ -58,7 +61,7 @@ def gradient_flow(model: Any, X: Any = None, y: Any = None, *, ax: Axes | None =
 
 
 def network(model: Any, *, ax: Axes | None = None) -> Axes:
-    """The units and their weights: blue if positive, and thicker if larger. A wide layer shows its strongest."""
+    """The units and their weights: blue if positive, thicker if larger. Wide layers show the strongest."""
     names, matrices = wiring(subject_of(model))
     sizes = [abs(matrices[0]).sum(axis=1), *(abs(x).sum(axis=0) for x in matrices)]
     shown = [np.sort(np.argsort(-size)[:MOST_UNITS]) for size in sizes]
