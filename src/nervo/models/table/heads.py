@@ -89,9 +89,10 @@ class Classes:
         def log_odds(part: float) -> float:
             return float(np.log((part + 1 / len(outputs)) / (1 - part + 1 / len(outputs))))
 
-        logits, step = self.logits(outputs)[:, 0], 0.0
+        against, step = np.exp(np.minimum(-self.logits(outputs)[:, 0], 100)), 0.0  # the odds
         for _ in range(CENTRING_STEPS):
-            step += log_odds(share) - log_odds(np.average(sigmoid(logits + step), weights=weights))
+            chances = 1 / (1 + against * np.exp(-step))
+            step += log_odds(share) - log_odds(np.average(chances, weights=weights))
         return replace(self, shift=self.shift + step)
 
     def calibrated(self, encoded: Array, outputs: Array, weights: Array | None) -> Self:

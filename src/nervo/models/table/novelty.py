@@ -57,7 +57,7 @@ class Territory:
         variances, axes = np.linalg.eigh(centred.T @ centred / len(placing))
         whitening = axes / np.sqrt(np.maximum(variances, LEAST_VARIANCE))
         centres = _centres(placing @ whitening)
-        distances = np.sqrt(_squared_distances(trying @ whitening, centres).min(axis=1))
+        distances = _distances(trying @ whitening, centres)
         radius = max(MARGIN * _usual(distances), LEAST_RADIUS)
         return cls(
             np.vstack([ends, spread]), whitening, centres, radius, max(_usual(oversteps), LEAST_LEEWAY)
@@ -71,7 +71,7 @@ class Territory:
             rows = slice(start, start + ROWS_AT_ONCE)
             numbers = matrix[rows, : len(spread)]
             points = numbers[:, :MOST_COLUMNS] @ self.whitening
-            distance = np.sqrt(_squared_distances(points, self.centres).min(axis=1))
+            distance = _distances(points, self.centres)
             ranges, deviations = _outside(unclipped(numbers), least, most, spread)
             novelty[rows] = np.maximum(distance / self.radius, ranges / self.leeway)
             # Of a step in many dimensions, only a part is along the one in which the target changes.
@@ -90,16 +90,24 @@ def _outside(numbers: Array, least: Array, most: Array, spread: Array) -> tuple[
     return (excess / width).max(axis=1, initial=0), (excess / spread).max(axis=1, initial=0)
 
 
-def _squared_distances(points: Array, centres: Array) -> Array:
-    squares = np.einsum("ij,ij->i", points, points)[:, None] + np.einsum("ij,ij->i", centres, centres)
-    return np.asarray(np.maximum(squares - 2 * points @ centres.T, 0))
+def _remoteness(points: Array, centres: Array) -> Array:
+    """Each squared distance, less the point's own squared length, which is the same for every centre."""
+    products = points @ (-2 * centres.T)
+    products += np.einsum("ij,ij->i", centres, centres)
+    return np.asarray(products)
+
+
+def _distances(points: Array, centres: Array) -> Array:
+    """To the nearest centre."""
+    squares = _remoteness(points, centres).min(axis=1) + np.einsum("ij,ij->i", points, points)
+    return np.asarray(np.sqrt(np.maximum(squares, 0)))
 
 
 def _centres(points: Array) -> Array:
     """A few rounds of k-means. scikit-learn's takes longer to import than a fast fit takes to run."""
     centres = points[: min(max(len(points) // ROWS_PER_CENTRE, 1), MOST_CENTRES)]
     for _ in range(4):
-        members = _squared_distances(points, centres).argmin(axis=1) == np.arange(len(centres))[:, None]
+        members = _remoteness(points, centres).argmin(axis=1) == np.arange(len(centres))[:, None]
         members = members[members.sum(axis=1) >= min(FEWEST_ROWS, len(points))]
         centres = members.astype(float) @ points / members.sum(axis=1, keepdims=True)
     return centres
