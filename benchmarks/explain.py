@@ -53,7 +53,7 @@ def compare_with_shap():
     few, typical, many = new[:SHAP_ROWS], X.mean(axis=0, keepdims=True), X[:BACKGROUND]
 
     print(f"Explaining {ROWS:,} rows of {COLUMNS} columns. SHAP runs with its defaults on {SHAP_ROWS} rows,")
-    print("and its time is scaled. nervo doubles its permutations until its error is no larger.\n")
+    print("and its time is scaled. nervo adds permutations, 16 at a time, until its error is no larger.\n")
     print("| Background rows | SHAP's explainer | Seconds | Error | nervo's seconds | Error | Ratio |")
     print("|---|---|---|---|---|---|---|")
     ratios = {1: [], BACKGROUND: []}
@@ -62,10 +62,11 @@ def compare_with_shap():
         for kind in (shap.KernelExplainer, shap.PermutationExplainer):
             explainer = kind(model.predict, background)
             explainer(few[:1], silent=True)  # it compiles
+            np.random.seed(0)  # noqa: NPY002 (SHAP draws from the global generator)
             theirs, found = timed(explainer, few, silent=True)
             theirs, their_error = theirs * ROWS / SHAP_ROWS, error(found, exact)
-            for permutations in 2 ** np.arange(4, 10):
-                ours, found = timed(model.explain, new, background=background, permutations=int(permutations))
+            for permutations in range(16, 513, 16):
+                ours, found = timed(model.explain, new, background=background, permutations=permutations)
                 if error(found, exact) <= their_error:
                     break
             ratios[len(background)].append(theirs / ours)
