@@ -62,7 +62,7 @@ def compare_with_shap():
         for kind in (shap.KernelExplainer, shap.PermutationExplainer):
             explainer = kind(model.predict, background)
             explainer(few[:1], silent=True)  # it compiles
-            np.random.seed(0)  # noqa: NPY002 (SHAP draws from the global generator)
+            np.random.seed(0)  # SHAP draws from the global generator
             theirs, found = timed(explainer, few, silent=True)
             theirs, their_error = theirs * ROWS / SHAP_ROWS, error(found, exact)
             for permutations in range(16, 513, 16):
