@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from nervo.files import pieces
 from nervo.models.large import batches, sample
 from nervo.models.table.effort import EFFORTS
 from nervo.training import spill
@@ -17,6 +18,10 @@ def small_limits():
         patch.setattr(batches, "LARGE_MAP_BYTES", 2**16)
         patch.setattr(batches, "BATCH_BYTES", 2**16)
         patch.setattr("nervo.models.large.sources.FEWEST_ROWS", 1500)
+        patch.setattr(pieces, "LARGE_BYTES", 2**16)
+        patch.setattr(pieces, "LARGE_CELLS", 2**13)
+        patch.setattr(pieces, "PIECE_CHARACTERS", 2**16)
+        patch.setattr(pieces, "PIECE_CELLS", 2**13)
         yield
 
 

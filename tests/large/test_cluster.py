@@ -12,7 +12,8 @@ import pytest
 from distributed import Client, LocalCluster, wait
 from sklearn.model_selection import GridSearchCV
 
-from nervo import Adam, Dense, MLPClassifier, MLPRegressor, Network
+from nervo import Adam, Dense, MLPClassifier, MLPRegressor, Network, TableRegressor, load
+from nervo.cli import main
 from nervo.errors import DataError
 from nervo.models.large import partitions
 from nervo.training import cluster
@@ -40,6 +41,10 @@ def network():
 
 def lazy(*arrays, parts=4):
     return [da.from_array(x, chunks=(-(-len(x) // parts), *x.shape[1:])) for x in arrays]
+
+
+def executed(client):
+    return sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
 
 
 def error(model, X, y):
@@ -136,13 +141,40 @@ def test_members_and_searches_spread_with_the_same_bits(client, problem):
         members = [x.fit(X, y, epochs=1) for x in members]  # which reads the memory and the generator
         return [dict(x.weights) for x in members], search.fit(X, y).cv_results_["mean_test_score"]
 
-    def executed():
-        return sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
-
-    alone, before = work(), executed()
+    alone, before = work(), executed(client)
     with joblib.parallel_config("dask", n_jobs=-1):
         np.testing.assert_equal(work(), alone)
-    assert executed() >= before + 3 + 2
+    assert executed(client) >= before + 3 + 2
+
+
+def test_a_table_model_is_within_2_percent_and_predicts_lazily(client, problem, short_fits):
+    (X, y), test = problem(60_000), problem(5000, 1)
+    frame = pd.DataFrame(X, columns=list("abcd")).assign(city=["Oslo", "Rome"] * 30_000, y=y)
+    spread = dd.from_pandas(frame.sort_values("y", ignore_index=True), npartitions=4)
+    rows, new = spread.drop(columns="y"), pd.DataFrame(test[0], columns=list("abcd")).assign(city="Oslo")
+    model = TableRegressor("fast", random_state=0).fit(rows, spread["y"])
+    alone = TableRegressor("fast", random_state=0).fit(frame.drop(columns="y"), y)
+    assert error(model, new, test[1]) < 1.02 * error(alone, new, test[1]) < 0.32
+    predictions = model.predict_interval(dd.from_pandas(new, npartitions=2))
+    np.testing.assert_allclose(predictions.compute(), model.predict_interval(new))
+
+
+def test_the_command_trains_on_the_cluster(client, problem, short_fits, pools, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    X, y = problem(12_000)
+    frame = pd.DataFrame(X, columns=list("abcd")).assign(y=y)
+    frame[:300].to_csv("small.csv", index=False)
+    frame.sort_values("y").to_csv("large.csv", index=False)
+    train, there = ["train", "-t", "y", "--effort", "fast"], ["--scheduler", client.scheduler.address]
+    assert main([*train, "large.csv", *there]) == 0
+    assert pools[0].rows == 12_000 and error(load("large.nervo"), X, y) < 0.36
+
+    before = executed(client)
+    assert main([*train, "small.csv", *there]) == main([*train, "small.csv", "-o", "alone.nervo"]) == 0
+    assert executed(client) >= before + 2
+    np.testing.assert_array_equal(load("small.nervo").predict(X), load("alone.nervo").predict(X))
+    assert main([*train, "small.csv", "--scheduler", "nonsense://127.0.0.1:0"]) == 1
+    assert "Cannot reach a Dask scheduler" in capsys.readouterr().err
 
 
 def test_a_killed_worker_loses_nothing(client, problem):

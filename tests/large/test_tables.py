@@ -80,13 +80,17 @@ def test_no_member_meets_the_rows_that_judge_it_or_their_kin(problem, met, unit)
     assert not set.intersection(*unmet)  # together, they learn from every row
 
 
-@pytest.mark.parametrize("time", ["day", None])
+@pytest.mark.parametrize("time", ["day", "index", None])
 def test_the_latest_period_is_scored_by_networks_that_never_saw_it(problem, met, time):
     X, y = problem(9000)[0], np.arange(9000.0)
-    frame = pd.DataFrame(X).assign(day=np.arange(9000) // 10) if time else pd.DataFrame(X)
-    model = TableRegressor(**QUICK, split="time", time=time).fit(in_batches(frame, y))
-    said = int(model.split_.description.split()[-1].replace(",", ""))
-    start = said * 10 if time else said - 1
+    days = np.arange(9000) // 10
+    frame = pd.DataFrame(X, index=days.astype("M8[D]") if time == "index" else None)
+    options = {"day": {"time": "day"}, "index": {}, None: {"split": "time"}}[time]
+    frame = frame.assign(day=days) if time == "day" else frame
+    model = TableRegressor(**QUICK, **options).fit(in_batches(frame, y))
+    said = model.split_.description.split()[-1].replace(",", "")
+    first = np.datetime64(said).astype(int) if time == "index" else int(said)
+    start = first * 10 if time else first - 1
     delivered, trial = rows_met(model, met)[:2], rows_met(model, met)[2:]
     assert 7000 < start < 7400 and len(trial) == 2
     assert max(map(max, trial)) == start - 1 and len(np.union1d(*delivered)) == 9000

@@ -32,7 +32,7 @@ def cluster_at(address: str) -> Iterator[Any]:
     import joblib
 
     try:
-        client = Client(address, timeout=SECONDS_TO_CONNECT)
+        client = Client(address, timeout=SECONDS_TO_CONNECT)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
         raise NervoError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
     with client:

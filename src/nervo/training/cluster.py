@@ -98,11 +98,9 @@ class Cluster:
         total = -(-len(parts) // len(crew)) * len(crew)
         groups = min(-(-total // HANDS_PER_DEAL), len(parts))
         for _ in range(1 if groups == 1 else math.ceil(math.log(total, HANDS_PER_DEAL)) + 1):
-            order, dealt = self._rng.permutation(len(parts)), []
-            for members, hands in zip(
-                *(np.array_split(x, groups) for x in (order, range(total))), strict=True
-            ):
-                group = [parts[n] for n in members]
+            dealt = []
+            for first, hands in enumerate(np.array_split(range(total), groups)):
+                group = parts[first::groups]  # one from each of several groups of the deal before
                 for hand, number in enumerate(hands.tolist()):
                     cuts = [
                         (x, x.rows * hand // len(hands), x.rows * (hand + 1) // len(hands)) for x in group

@@ -87,7 +87,7 @@ def stacked(batches: Sequence[Batch]) -> Batch:
 def _stack(values: Sequence[Any]) -> Any:
     """One batch may have read as integers what another read as floats."""
     if nw.dependencies.is_pandas_dataframe(values[0]):
-        return nw.dependencies.get_pandas().concat(values, ignore_index=True)
+        return nw.dependencies.get_pandas().concat(values)  # with the index, which may tell the time
     if nw.dependencies.is_polars_dataframe(values[0]):
         return nw.dependencies.get_polars().concat(values, how="vertical_relaxed")
     if nw.dependencies.is_pyarrow_table(values[0]):

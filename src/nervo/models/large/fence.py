@@ -53,7 +53,8 @@ class Fence:
             numbers = self._numbered(*labels)
             self._groups = Keys(numbers, trained | (numbers < 0)[:, None])
         if split.kind == "time":
-            self._dated = split.time is not None and holds_dates(open_table(sample.batch["X"]), split.time)
+            table = open_table(sample.batch["X"])
+            self._dated = split.time not in table.names or holds_dates(table, str(split.time))
             # Groups are dealt with no regard to time, so then only the latest period is closed.
             self._times = Keys(self._moments(sample.batch, sample.rows), dealt if labels else trained)
 
@@ -82,7 +83,9 @@ class Fence:
     def _moments(self, batch: Batch, rows: Array) -> Any:
         if self._time is None:
             return rows
-        cells = open_table(batch["X"]).column(self._time)
+        table = open_table(batch["X"])
+        index = None if self._time in table.names else table.dated_index and table.dated_index()
+        cells = index or table.column(self._time)
         times = (cells.moments if self._dated else cells.numbers)(lenient=True)
         return np.where(np.isnan(times), -np.inf, times)
 

@@ -46,21 +46,22 @@ def _in_pieces(call: Callable[[Any], Any], X: Any) -> Any:
 def _lazily(call: Callable[[Any], Any], X: Any) -> Any:
     """A Dask array with the partitions of X. It holds the model as that is now."""
     import dask.array
+    from dask.delayed import delayed
 
     from nervo.models.large.partitions import blocks_of
 
     example, blocks = _example(call, X), blocks_of(X)
     sizes = X.chunks[0] if hasattr(X, "numblocks") else (np.nan,) * len(blocks)
-    parcel = dask.delayed(packed(call), traverse=False)
+    parcel = delayed(packed(call), traverse=False)
     blank = [x[:0] for x in example] if isinstance(example, list) else example[:0]
-    results = [dask.delayed(_on_block)(parcel, block, blank) for block in blocks]
+    results = [delayed(_on_block)(parcel, block, blank) for block in blocks]
 
     def joined(each: list[Any], meta: Any) -> Any:
         arrays = [
-            dask.array.from_delayed(x, (size, *meta.shape[1:]), meta=meta)
+            dask.array.from_delayed(x, (size, *meta.shape[1:]), meta=meta)  # type: ignore[no-untyped-call]
             for x, size in zip(each, sizes, strict=True)
         ]
-        return dask.array.concatenate(arrays, allow_unknown_chunksizes=True)
+        return dask.array.concatenate(arrays, allow_unknown_chunksizes=True)  # type: ignore[no-untyped-call]
 
     if isinstance(blank, list):
         return [joined([x[number] for x in results], meta) for number, meta in enumerate(blank)]

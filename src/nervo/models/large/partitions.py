@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any
 
-import dask
 import dask.array
 import numpy as np
+from dask.delayed import delayed as later
 
 from nervo.errors import DataError
 from nervo.models.large import batches
@@ -97,7 +97,7 @@ def open_partitions(given: Mapping[str, Any], cleanup: ExitStack) -> Source:
             f"The collections must be cut into the same partitions, but their counts are {counts}."
         )
     delayed = [
-        dask.delayed(batches.checked)({name: each[number] for name, each in blocks.items()}, number)
+        later(batches.checked)({name: each[number] for name, each in blocks.items()}, number)
         for number in range(counts["X"])
     ]
     if (client := _client()) is None:
@@ -119,7 +119,7 @@ def _like(X: Any, value: Any, name: str) -> Any:
     if not is_lazy(value):
         if not known:
             raise DataError(f"X is a Dask collection, so {name} must be one too, with the same partitions.")
-        value = dask.array.asarray(np.asarray(value))
+        value = dask.array.asarray(np.asarray(value))  # type: ignore[no-untyped-call]
     if not known or not hasattr(value, "numblocks") or np.isnan(sum(value.chunks[0])):
         return value
     if value.shape[0] != sum(rows):
@@ -142,10 +142,10 @@ def _homes(client: Any, X: Any, count: int) -> Iterator[str]:
 
     futures = {
         future.key[1]: future
-        for future in futures_of(X)
+        for future in futures_of(X)  # type: ignore[no-untyped-call]
         if isinstance(future.key, tuple) and len(future.key) > 1
     }
     if futures.keys() == set(range(count)):
-        wait(list(futures.values()))
+        wait(list(futures.values()))  # type: ignore[no-untyped-call]
         holders = client.who_has(list(futures.values()))
         yield from (min(holders[futures[number].key], default="") for number in range(count))

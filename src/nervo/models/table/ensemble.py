@@ -29,6 +29,9 @@ from nervo.training.spreading import dask_workers, spread
 TRIAL_STEPS = 100
 SAFE_SHARE_OF_TIME = 0.8
 
+Job = Callable[..., list[Trained]]
+Templates = Callable[[], list[Network]]
+
 
 @dataclass(frozen=True, eq=False)
 class Ensemble:
@@ -61,9 +64,8 @@ class EnsembleTrainer:
 
         groups, seeds = self._groups(plan), self.seed.spawn(plan.members)
         threads = 1 if self.runtime.uses_jax else self.runtime.threads
-        spreads = len(groups) > 1 and dask_workers() > 0
         for template in templates:
-            template.runtime = replace(self.runtime, n_jobs=1 if spreads else max(threads // len(groups), 1))
+            template.runtime = replace(self.runtime, n_jobs=max(threads // len(groups), 1))
         epochs_done = {number: state["epoch"] for number, state in keeper.members.items()}
         epochs_done = dict.fromkeys(range(plan.members), 0) | epochs_done
 
@@ -78,16 +80,15 @@ class EnsembleTrainer:
             partial(
                 trainer._train_group,
                 plan,
-                templates[numbers[0] % len(templates)],
                 {number: seeds[number] for number in numbers},
                 {number: keeper.members[number] for number in numbers if number in keeper.members},
             )
             for numbers in groups
         ]
-        if spreads:
-            results = self._spread(jobs)
+        if len(jobs) > 1 and dask_workers():
+            results = self._spread(jobs, partial(trainer._templates, plan))
         else:
-            results = run_jobs([partial(job, note, self.deadline) for job in jobs], threads)
+            results = run_jobs([partial(job, templates, note, self.deadline) for job in jobs], threads)
         ensemble = self._gather(list(itertools.chain(*results)), plan)
         keeper.close(finished=not ensemble.interrupted)
         return ensemble
@@ -95,15 +96,16 @@ class EnsembleTrainer:
     def _templates(self, plan: Plan) -> list[Network]:
         templates = [network(recipe, self.inputs, self.heads) for recipe in plan.recipes]
         for template in templates:
+            template.runtime = self.runtime
             graphs.step(template.blueprint, Signature.of(self.data))  # traced once, before the threads start
         return templates
 
     def _train_group(
         self,
         plan: Plan,
-        template: Network,
         seeds: Mapping[int, np.random.SeedSequence],
         states: Mapping[int, dict[str, Any]],
+        templates: Sequence[Network],
         on_look: Callable[[Mapping[int, Trainee]], None],
         deadline: float,
         poll: Poll,
@@ -112,18 +114,18 @@ class EnsembleTrainer:
         if 0 not in seeds and not states and _raises(poll):
             return []
         group = {
-            number: Trainee(template, self.heads, self.data, fold, seeds[number])
+            number: Trainee(templates[number % len(templates)], self.heads, self.data, fold, seeds[number])
             for number, fold in zip(seeds, self._folds_of(list(seeds)), strict=True)
         }
         for number, state in states.items():
             group[number].restore(state)
         return train_group(list(group.values()), self.data, plan, partial(on_look, group), poll)
 
-    def _spread(self, jobs: Sequence[Callable[..., list[Trained]]]) -> list[list[Trained]]:
+    def _spread(self, jobs: Sequence[Job], templates: Templates) -> list[list[Trained]]:
         """Over a cluster's workers. Ctrl-C keeps the members that have come back."""
         results, end = [], time.time() + self.deadline - time.monotonic()
         try:
-            for trained in spread([partial(_on_worker, job, end) for job in jobs]):
+            for trained in spread([partial(_on_worker, job, templates, end) for job in jobs]):
                 results.append(trained)
                 if self.progress:
                     self.progress(len(results) / len(jobs))
@@ -192,9 +194,12 @@ def watching_clock(poll: Poll, deadline: float) -> Poll:
     return poll_and_watch_clock
 
 
-def _on_worker(job: Callable[..., list[Trained]], end: float) -> list[Trained]:
+def _on_worker(job: Job, make_templates: Templates, end: float) -> list[Trained]:
     """`end` is by the calendar's clock, the only one that machines share."""
-    return job(lambda _: None, time.monotonic() + end - time.time(), lambda: None)
+    templates = make_templates()  # here, since a network travels with only the formulas that it has run
+    for template in templates:
+        template.runtime = replace(template.runtime, n_jobs=1)
+    return job(templates, lambda _: None, time.monotonic() + end - time.time(), lambda: None)
 
 
 def _raises(poll: Poll) -> bool:
