@@ -21,8 +21,8 @@ class Effort:
 
 EFFORTS = {
     "fast": Effort((Recipe(width=48),), 4, 4, 10, 500, 4, 8_000_000),
-    "balanced": Effort((Recipe(width=64),), 8, 8, 24, 1200, 8, 48_000_000),
-    "best": Effort((Recipe(width=128),), 30, 10, 48, 2400, 12, 400_000_000),
+    "balanced": Effort((Recipe(width=64),), 10, 10, 24, 1200, 8, 48_000_000),
+    "best": Effort((Recipe(width=96),), 30, 10, 36, 1800, 10, 400_000_000),
 }
 ENOUGH_HELD_OUT = 25_000
 MOST_EPOCHS = 100  # a table of a few rows has nothing left to teach after these
