@@ -81,9 +81,8 @@ def main():
     whole, started = rows.compute(), time.monotonic()
     alone = network(options.width).fit(whole[:, :-1], whole[:, -1], epochs=options.epochs, batch_size=256)
     error, weights = error_of(alone, options.columns), sum(x.size for x in alone.weights.values())
-    print(
-        f"{weights:,} weights. In memory, on one thread: {time.monotonic() - started:.1f} s, error {error:.4f}"
-    )
+    seconds = time.monotonic() - started
+    print(f"{weights:,} weights. In memory, on one thread: {seconds:.1f} s, error {error:.4f}")
     results = []
     for workers in (1, 2):
         model, seconds, rounds, sent = on_cluster(workers, rows, options)

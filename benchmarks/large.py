@@ -36,13 +36,15 @@ def error_of(model, columns):
     return float(np.sqrt(np.mean((model.predict(X).ravel() - y) ** 2)))
 
 
-def write(folder, rows, columns):
+def write(folder, rows, columns, as_tables):
     import polars as pl
 
     X, y = problem(rows, columns)
     for name, order in (("shuffled", np.arange(rows)), ("sorted", np.argsort(y))):
         np.save(folder / f"{name}_X.npy", X[order])
         np.save(folder / f"{name}_y.npy", y[order])
+    if not as_tables:
+        return
     (folder / "sorted").mkdir()
     with (folder / "sorted.csv").open("wb") as file:
         for start in range(0, rows, BLOCK):
@@ -111,7 +113,7 @@ def show(title, rows, result):
 
 def beyond_memory(folder, options):
     rows, met = options.rows, {}
-    apart("write", str(folder), rows, options.columns)
+    apart("write", str(folder), rows, options.columns, bool({"csv", "parquet"} & set(options.cases)))
     for kind in [x for x in ("network", "table") if x in options.cases]:
         whole, shuffled, ordered = (
             show(

@@ -64,7 +64,8 @@ def test_the_pieces_are_the_whole_with_the_same_lines(tmp_path, name):
     path = saved(tmp_path, FILES[name])
     whole, large = read_file(path), LargeFile(path, ReadOptions())
     assert pieces.is_large(path, ReadOptions()) and large.rows == whole.frame.height
-    assert len(each := list(large.pieces())) > 1
+    each = list(large.pieces())
+    assert len(each) > 1
     assert_frame_equal(pl.concat([x.frame for x in each], how="vertical_relaxed"), whole.frame)
     assert pl.concat([x.places.numbers for x in each]).to_list() == whole.places.numbers.to_list()
     for_a_model = read_pieces(path, expected=whole.kinds, style=whole.style)

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from nervo.models.mlp.base import BaseMLP
 
 
-def sample_for(model: "BaseMLP", X: Any, y: Any, sample_weight: Any) -> Any:
+def sample_for(model: "BaseMLP", X: Any, y: Any, sample_weight: Any) -> AbstractContextManager[Sample]:
     """Drawn with a copy of the generator, so that a source which fits in memory gives the usual fit."""
     seed = copy.deepcopy(check_random_state(model.random_state)).randint(2**31)
     return sampled(X, y, sample_weight, classes=is_classifier(model), rng=np.random.default_rng(seed))
