@@ -60,6 +60,11 @@ def test_a_sorted_source_does_as_well_as_a_table_in_memory(problem, tmp_path):
     assert not hasattr(nervo.load(tmp_path / "model.nervo"), "sample_rows_")
 
 
+def test_the_folds_of_a_long_table_in_memory_stay_few(problem, monkeypatch):
+    monkeypatch.setattr("nervo.models.table.effort.ENOUGH_HELD_OUT", 10)
+    assert TableRegressor(**QUICK).fit(*problem(900)).split_.description.startswith("12 folds")
+
+
 def test_a_source_that_fits_in_memory_gives_the_usual_fit(problem):
     X, y = problem(900)
     model = TableRegressor(**QUICK).fit(in_batches(X, y, size=200))
