@@ -95,6 +95,12 @@ def test_other_outputs_replace_neither_input_nor_model(run, shop_file, flag):
     assert "a file of its own" in run("train", shop_file, *PRICE, flag, "./shop.nervo").error
 
 
+def test_the_report_replaces_no_other_file(run, shop_file, write):
+    notes = write("mine", "notes.txt")
+    assert "not a web page" in run("train", shop_file, *PRICE, "--report", notes).error
+    assert notes.read_text() == "mine"
+
+
 def test_reasons_and_the_report(run, shop_file, write):
     assert run("train", shop_file, *PRICE, "--report", "page.html").status == 0
     assert "price" in Path("page.html").read_text(encoding="utf-8")

@@ -138,8 +138,8 @@ def test_a_validation_set_gives_the_scores():
 @pytest.mark.parametrize(
     "cv",
     [
-        3,
-        model_selection.TimeSeriesSplit(3),
+        6,
+        model_selection.TimeSeriesSplit(5),
         model_selection.ShuffleSplit(2, random_state=0),
         model_selection.GroupKFold(3),
         [(range(500), range(500, 600))],

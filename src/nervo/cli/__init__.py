@@ -25,7 +25,6 @@ COMMANDS = {
     "report": "Write one HTML page on how a model does, and why.",
     "export": "Write a model as ONNX or C, to run without nervo.",
 }
-MODULES = {"report": "page"}  # the exceptions
 
 
 def _app() -> App:
@@ -40,7 +39,7 @@ def _app() -> App:
         exit_on_error=False,
     )
     for position, (name, summary) in enumerate(COMMANDS.items()):
-        app.command(f"nervo.cli.{MODULES.get(name, name)}:{name}", name=name, help=summary, sort_key=position)
+        app.command(f"nervo.cli.{name}:{name}", name=name, help=summary, sort_key=position)
     return app
 
 

@@ -9,7 +9,7 @@ import polars as pl
 from cyclopts import Parameter
 
 import nervo
-from nervo.cli import flags, predictions, report, rows
+from nervo.cli import flags, predictions, rows, scores
 from nervo.cli.source import Intake, load_model, match_labels, pieces_for
 from nervo.cli.terminal import say, say_json, say_notes
 from nervo.errors import DataError
@@ -66,17 +66,17 @@ def evaluate(
         say_json(
             {
                 "targets": names,
-                **report.scores_json(evaluation),
+                **scores.scores_json(evaluation),
                 "cut": cut and asdict(cut),
                 **counts,
                 "notes": notes,
             }
         )
     else:
-        report.say_scores(evaluation, "row")
+        scores.say_scores(evaluation, "row")
         if cut:
             say()
-            say(f"The threshold {report.describe_cut(cut, predictions.positive_label(estimator))}.")
+            say(f"The threshold {scores.describe_cut(cut, predictions.positive_label(estimator))}.")
         say_notes(notes)
 
 

@@ -11,6 +11,7 @@ from nervo.cli.lesson import Lesson
 from nervo.insight.diagnosis import MOST_ROWS, diagnose
 from nervo.insight.subject import Rows
 from nervo.insight.subjects import TableSubject
+from nervo.models.table.notes import MANY_COPIES
 from nervo.training.health import spread_rows
 
 
@@ -18,6 +19,9 @@ def findings(model: Any, lesson: Lesson) -> list[str]:
     """A note for each finding, but for the one that the verdict has already given."""
     # Weighted rows are scored by their weights, which the comparison with a linear model would ignore.
     if lesson.weights is not None or not model.evaluation_.beats_baseline:
+        return []
+    # The linear model is scored on random rows, which flatters it among copies, groups and periods.
+    if model.split_.kind != "random" or model.split_.duplicates > MANY_COPIES * lesson.inputs.height:
         return []
     subject = TableSubject(model)
     diagnosis = diagnose(subject, *_held_out(subject, lesson, MOST_ROWS))

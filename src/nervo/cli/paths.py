@@ -73,3 +73,14 @@ def _identity(file: Path | int) -> tuple[int, int] | None:
     except OSError:
         return None
     return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
+
+
+def page_path(output: str, protected: dict[str, str]) -> Path:
+    """Where a report is to go. It may take the place of an earlier page, but of no other file."""
+    if output == "-":
+        raise NervoError("A report cannot go to standard output. Name a file, such as report.html.")
+    path = Path(output).expanduser()
+    check_output(path, protected)
+    if path.is_file() and path.stat().st_size and path.suffix.lower() not in (".html", ".htm"):
+        raise NervoError(f"{path} exists and is not a web page, so it was left alone. Name a .html file.")
+    return path

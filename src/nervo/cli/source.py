@@ -160,7 +160,9 @@ def changes_noted() -> Iterator[None]:
 
 
 def _respelled(column: pl.Series, levels: Sequence[str]) -> pl.Series:
-    return column.replace({cell: levels[position] for cell, position in match_labels(column, levels).items()})
+    """Only what the model would not match by itself, so that explanations show the user's spelling."""
+    matches = match_labels(column, levels).items()
+    return column.replace({cell: levels[n] for cell, n in matches if as_label(plain(cell)) != levels[n]})
 
 
 def match_labels(column: pl.Series, known: Sequence[Any]) -> dict[Any, int]:

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from nervo.cli import report
+from nervo.cli import scores
 from nervo.cli.lesson import Lesson
 from nervo.cli.predictions import positive_label
 from nervo.cli.terminal import say, say_json, say_notes, say_table
@@ -46,10 +46,10 @@ class Summary:
             {
                 "task": lesson.task,
                 "targets": lesson.targets.columns,
-                **report.scores_json(model.evaluation_),
-                "rows": lesson.inputs.height,
+                **scores.scores_json(model.evaluation_),
+                "rows": lesson.height,
                 "rows_scored": model.evaluation_.rows,
-                "rows_without_target": self.rows_read - lesson.inputs.height,
+                "rows_without_target": self.rows_read - lesson.height,
                 "split": asdict(model.split_),
                 "cut": model.cut_ and asdict(model.cut_),
                 "leaks": model.leaks_,
@@ -66,7 +66,7 @@ class Summary:
     def say(self) -> None:
         model, lesson = self.model, self.lesson
         timed = model.split_.kind == "time"
-        report.say_scores(model.evaluation_, "held-out row", " of the latest period" * timed)
+        scores.say_scores(model.evaluation_, "held-out row", " of the latest period" * timed)
         doubts = [_with_flags(note) for note in model.notes_ if notes.doubts_the_scores(note)]
         for doubt in doubts:
             say()
@@ -74,16 +74,16 @@ class Summary:
         remarks = [note for note in self.remarks if note not in (notes.NO_BETTER, *doubts)]
         lines = [("Task", lesson.describe_task()), ("Scored on", model.split_.description)]
         if model.cut_:
-            lines.append(("Threshold", report.describe_cut(model.cut_, positive_label(model))))
+            lines.append(("Threshold", scores.describe_cut(model.cut_, positive_label(model))))
             lines.append(("", "nervo predict uses it, unless given --threshold or --top"))
         if lesson.weights is not None:
             lines.append(("Weights", lesson.weights.name))
         override = ("", "To change these: --ignore COLUMN, or --role COLUMN=number|category|date")
-        say_table([*lines, *report.column_summary(model.columns_), override])
+        say_table([*lines, *scores.column_summary(model.columns_), override])
         say_notes([*remarks, *self.findings])
         say()
         say(
-            f"Trained on {count(lesson.inputs.height, 'row')} in {self.seconds:.1f} s. "
+            f"Trained on {count(lesson.height, 'row')} in {self.seconds:.1f} s. "
             f"Saved to {self.path}{', in place of the earlier model' if self.replaced else ''}."
         )
 

@@ -16,7 +16,7 @@ from cyclopts import Parameter, validators
 import nervo
 from nervo.cli import flags, predictions
 from nervo.cli.lesson import Lesson, read_lesson
-from nervo.cli.paths import check_output, model_path
+from nervo.cli.paths import check_output, model_path, page_path
 from nervo.cli.rows import naming_places
 from nervo.cli.source import remember
 from nervo.cli.terminal import INTERRUPTED, tell
@@ -65,6 +65,8 @@ def train(
     oof_path, report_path = _side_outputs({"--oof": oof, "--report": report}, file, path)
     if oof_path:
         writable_suffix(oof_path)
+    if report:
+        page_path(report, {})
     reading, lesson = read_lesson(file, reader, columns)
     for doubt in lesson.doubts():
         raise DataError(doubt)

@@ -15,7 +15,7 @@ def linear(progress: Tensor) -> Any:
     return 1 - progress
 
 
-def cosine(progress: Tensor) -> Any:
+def cosine(progress: Any) -> Any:
     """From 1 down to 0 along half a cosine (Loshchilov and Hutter, 2017)."""
     return 0.5 + 0.5 * np.cos(math.pi * progress)
 

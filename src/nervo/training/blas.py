@@ -18,7 +18,7 @@ _libraries = cache(ThreadpoolController)  # finding them takes milliseconds
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """The limit belongs to the whole process, so the first thread in sets it and the last one out lifts it."""
+    """The limit belongs to the whole process, so the first thread in sets it and the last lifts it."""
     with _lock:
         if not _holders:
             _limit.enter_context(_libraries().limit(limits=1, user_api="blas"))

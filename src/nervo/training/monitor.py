@@ -100,6 +100,6 @@ class Monitor:
                 for values in (losses, scores, self.epochs, self.steps, self.best_epoch, self.reason)
             )
             curves = loss[:epochs].copy(), score[:epochs].copy()
-            notes = health, self.input_means, self.regimen.metric is not None
-            histories.append(History(*curves, int(steps), int(best) or None, str(why), *notes))
+            ending, has_metric = (int(steps), int(best) or None, str(why)), self.regimen.metric is not None
+            histories.append(History(*curves, *ending, health, self.input_means, has_metric))
         return histories

@@ -26,7 +26,7 @@ class History:
     steps: int
     best_epoch: int | None  # counted from 1: the one whose weights the validation rows chose
     reason: str  # "finished", "converged", "patience", "target_loss", "callback", "interrupted" or "diverged"
-    health: Health | None = None  # of a fit that was long enough to pay for the measuring
+    health: Health | None = None
     input_means: Array | None = None
     has_metric: bool = False  # which `validation` then holds
 

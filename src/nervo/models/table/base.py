@@ -119,6 +119,8 @@ class TableEstimator(Inspectable, Saveable, BaseEstimator):  # type: ignore[misc
             plan = replace(plan, folds=FOLDS_OF_A_SAMPLE) if sample else plan
             rng = np.random.default_rng(seed.spawn(1)[0])
             design, on_design = self._design(table, examples, groups, plan, rng, sample)
+            if self.cv is not None:  # every fold that was asked for needs a member
+                plan = replace(plan, members=max(plan.members, len(design.folds)))
             leaks, rest = find_leaks(examples), self._rest(sample, design.split)
             course = Course(examples, design, plan, seed, runtime, deadline, progress, checkpoint, rest)
             outcome = course.run(self._train, list(leaks))
@@ -249,8 +251,6 @@ class TableEstimator(Inspectable, Saveable, BaseEstimator):  # type: ignore[misc
         judgement, without = judge(examples, outcome.design, outcome.outputs), outcome.outputs_without_leaks
         self.encoding_, self.networks_ = examples.encoding, outcome.ensemble.networks
         self.heads_, self.evaluation_, self.cut_ = judgement.heads, judgement.evaluation, judgement.cut
-        if not is_classifier(self) and outcome.design.split.kind == "random":
-            self.heads_ = for_the_average(self.heads_, self.networks_, examples, len(outcome.design.folds))
         self.split_, self.leaks_, self._flat_target = outcome.design.split, leaks, flat_target
         self.evaluation_without_leaks_ = (
             None if without is None else judge(examples, outcome.design, without).evaluation
@@ -259,6 +259,8 @@ class TableEstimator(Inspectable, Saveable, BaseEstimator):  # type: ignore[misc
         self.territory_ = Territory.learn(numbers, examples.sample(SAMPLE))
         held_out = np.where(np.isnan(outcome.outputs), outcome.ensemble.outputs, outcome.outputs)
         self.oof_prediction_ = self._finished(held_out[: examples.rows])
+        if outcome.design.split.kind == "random":
+            self.heads_ = for_the_average(self.heads_, self.networks_, examples, len(outcome.design.folds))
 
     def evaluate(self, X: Any, y: Any, sample_weight: Any = None) -> scores.Evaluation:
         """The model's scores on these rows, beside a baseline's that ignores the columns."""
