@@ -106,6 +106,8 @@ def test_reasons_and_the_report(run, shop_file, write):
     assert "price" in Path("page.html").read_text(encoding="utf-8")
     table = run("predict", "shop.nervo", write("size,city\n9.9,Rome\n"), "--reasons", 1).table
     assert table["reason_1"][0].startswith("size = 9.9 (+")
+    both = run("predict", "shop.nervo", write("size,city\n9.9,Rome\n"), "--reasons", 2).table
+    assert "city = Rome (" in both["reason_2"][0]
 
 
 def test_checkpoints(run, shop_file):

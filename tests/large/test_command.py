@@ -37,6 +37,7 @@ def test_a_sorted_file_trains_as_well_as_one_read_whole(run, frame, problem, mon
     pl.concat([frame, frame[:3000].with_columns(y=None)]).write_csv("data.csv")
     said = run("train", "data.csv", "-t", "y", *FAST, "--json", "--oof", "oof.csv")
     assert "Training drew on all 9,000 rows" in " ".join(said["notes"])
+    assert (said["rows"], said["rows_without_target"]) == (9000, 3000)
     assert run("inspect", "data.csv", "--json")["rows"] == 12_000
     oof = pl.read_csv("oof.csv").drop_nulls()
     np.testing.assert_allclose(oof["actual"], frame["y"][oof["line"] - 2], rtol=1e-6)

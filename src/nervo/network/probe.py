@@ -1,6 +1,7 @@
 """The graph that looks inside a network: what each stage passes forward, and what comes back to it."""
 
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -16,15 +17,15 @@ from nervo.network.passes import Forward, objective, tensor_of
 def probe(blueprint: Blueprint, signature: Signature) -> Traced:
     """A stage is a layer with trained weights, and any that follow it with no weights and the same shape.
 
-    Outputs the `loss`, each weight's `gradient.*`, and for the stage that starts at layer n its `values.n`, the
-    loss's slope `deltas.n` by them, and the slope `slopes.n` of its activation unless it is the last stage.
+    Outputs the `loss`, each weight's `gradient.*`, and for the stage that starts at layer n its `values.n`,
+    the loss's slope `deltas.n` by them, and its activation's slope `slopes.n` unless it is the last stage.
     """
     forward = Forward(blueprint, signature, training=False)
     trained = [variable for variable in forward.weights if variable.rate]
     starts = sorted(
         {int(variable.name.partition(".")[0]) for variable in trained if variable.name[0].isdigit()}
     )
-    values = {n: _stage_output(forward, n, end) for n, end in zip(starts, starts[1:], strict=False)}
+    values = {n: _stage_output(forward, n, end) for n, end in pairwise(starts)}
     outputs: dict[str, Any] = {}
     for number, hidden in values.items():
         if (scores := _scores(forward, number)) is not None:
@@ -48,7 +49,7 @@ def _stage_output(forward: Forward, start: int, end: int) -> Tensor:
 
 
 def _scores(forward: Forward, number: int) -> Tensor | None:
-    """What a layer's activation is applied to. A user's layer does not say, so look for where it adds a bias."""
+    """What a layer's activation is applied to. A user's layer does not say, so look for its bias."""
     output = forward.outputs[number]
     declared = forward.scope.ledger.scores.get(f"{number}.")
     if declared is not None:

@@ -93,13 +93,14 @@ class Monitor:
             self.reason[~np.isfinite(array).all(axis=axes)] = "diverged"
         losses = np.concatenate([np.empty((0, *self.lanes.shape)), *self.losses])
         scores = np.reshape(self.scores, (-1, *self.lanes.shape))
-        histories = []
+        histories, has_metric = [], self.regimen.metric is not None
         for member in range(len(self.lanes.members)):
             loss, score, epochs, steps, best, why = (
                 self.lanes.lane(values, member)
                 for values in (losses, scores, self.epochs, self.steps, self.best_epoch, self.reason)
             )
-            curves = loss[:epochs].copy(), score[:epochs].copy()
-            ending, has_metric = (int(steps), int(best) or None, str(why)), self.regimen.metric is not None
-            histories.append(History(*curves, *ending, health, self.input_means, has_metric))
+            loss, score, chosen = loss[:epochs].copy(), score[:epochs].copy(), int(best) or None
+            histories.append(
+                History(loss, score, int(steps), chosen, str(why), health, self.input_means, has_metric)
+            )
         return histories

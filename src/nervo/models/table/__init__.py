@@ -1,4 +1,4 @@
-"""Estimators for raw tables: an encoding, an ensemble of networks, and an honest account of how good it is."""
+"""Estimators for raw tables: an encoding, an ensemble of networks, and an honest account of its worth."""
 
 from nervo.models.table.estimators import TableClassifier, TableRegressor
 
