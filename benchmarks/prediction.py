@@ -1,6 +1,5 @@
 """Time `predict` beside onnxruntime and PyTorch, on one row and on a million; and on a raw row."""
 
-import tempfile
 import tracemalloc
 from functools import partial
 from pathlib import Path
@@ -11,6 +10,7 @@ import onnxruntime
 import pandas as pd
 import polars as pl
 import torch
+from onnx import TensorProto, helper, numpy_helper
 from timing import best_time, print_head, print_row, rounded
 
 import nervo
@@ -20,13 +20,20 @@ PEER_BATCHES = (1024, 16_384, 10**9)  # the peers may cut the rows up as suits t
 
 
 def session_of(model, threads):
+    """Of the plain Gemm and Relu graph that any exporter would write."""
+    nodes, constants = [], []
+    for n, (weights, bias) in enumerate(zip(model.coefs_, model.intercepts_, strict=True)):
+        constants += [numpy_helper.from_array(weights, f"w{n}"), numpy_helper.from_array(bias, f"b{n}")]
+        nodes.append(helper.make_node("Gemm", [f"x{n}", f"w{n}", f"b{n}"], [f"s{n}"]))
+        nodes.append(helper.make_node("Relu", [f"s{n}"], [f"x{n + 1}"]))
+    x = helper.make_tensor_value_info("x0", TensorProto.FLOAT, ["rows", model.n_features_in_])
+    y = helper.make_tensor_value_info(f"s{n}", TensorProto.FLOAT, ["rows", 1])
+    graph = helper.make_graph(nodes[:-1], "mlp", [x], [y], constants)
+    contents = helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", 18)])
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    with tempfile.TemporaryDirectory() as folder:
-        model.to_onnx(path := Path(folder) / "model.onnx")
-        session = onnxruntime.InferenceSession(path, options)
-    name = session.get_inputs()[0].name
-    return lambda X: session.run(None, {name: X})[0]
+    session = onnxruntime.InferenceSession(contents.SerializeToString(), options)
+    return lambda X: session.run(None, {"x0": X})[0]
 
 
 def pytorch_of(model, threads):

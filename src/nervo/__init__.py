@@ -69,6 +69,10 @@ def __dir__() -> list[str]:
 def __getattr__(name: str) -> Any:
     if name == "__all__":
         return __dir__()
+    return globals().setdefault(name, _find(name))
+
+
+def _find(name: str) -> Any:
     for module, names in _HOMES.items():
         if name in names:
             return getattr(importlib.import_module(f"nervo.{module}"), name)

@@ -177,8 +177,8 @@ def guard_pages():
             offsets[buffer] = size - PAGE - _size_of(buffer, target)
         return offsets, size + PAGE
 
-    def call(self, threads, arrays):
-        module, target, table = self.program.module, self.program.target, self._table
+    def call(self, table, threads, arrays):
+        module, target = self.program.module, self.program.target
         saved, slot = list(table), driver.ARGUMENTS.index("workspace")
         workspace, constants = _pages(module.workspace_bytes), memory_at(table[slot], module.workspace_bytes)
         for buffer, offset in module.offsets.items():
@@ -191,7 +191,7 @@ def guard_pages():
         copies = {slot: _guarded(memory_at(saved[slot], size)) for slot, size in sizes.items() if size}
         for slot, copy in copies.items():
             table[slot] = address(copy)
-        plain_call(self, threads, arrays)
+        plain_call(self, table, threads, arrays)
         for slot, copy in copies.items():
             memory_at(saved[slot], copy.size)[:] = copy
         table[:] = saved

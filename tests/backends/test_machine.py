@@ -14,7 +14,7 @@ from backends.harness import DATA_ROWS, PAGE, Case, eager_threads, evaluate
 from backends.networks import dense, sparse, trained
 
 from nervo.backends import Batches, Target, place
-from nervo.backends.cpu import llvm, machine
+from nervo.backends.cpu import llvm, machine, team
 from nervo.errors import DataError, ShapeError
 from nervo.graph.limits import MOST_DEPTH
 
@@ -76,7 +76,8 @@ def test_placed_state_and_short_calls_change_nothing(monkeypatch):
     case = trained(dense, Target(capacity=2))
     program, batches = case.program(), case.batches(length=20)
     expected = case.run(program, batches)
-    monkeypatch.setattr(machine, "CYCLES_PER_CALL", 1)
+    monkeypatch.setattr(team, "CYCLES_PER_CALL", 1)
+    monkeypatch.setattr(machine, "CYCLES_PER_THREAD_AND_CALL", 1)
     state = {name: place(array, "float32") for name, array in case.states.items()}
     np.testing.assert_equal(program.bind(state).run(case.data, batches) | state, expected)
 

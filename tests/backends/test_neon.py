@@ -47,8 +47,8 @@ def run_program(code, memory, folder):
 def emulated(monkeypatch, tmp_path):
     """Compile for Arm, and send each call's memory through the emulator."""
 
-    def call(self, threads, arrays):
-        table, slot = np.array(self._table), driver.ARGUMENTS.index
+    def call(self, table, threads, arrays):
+        table, slot = np.array(table), driver.ARGUMENTS.index
         blocks = {n: memory_at(table[n], size) for n, size in buffer_bytes(self, arrays).items()}
         blocks[slot("workspace")] = memory_at(table[slot("workspace")], self.program.module.workspace_bytes)
         blocks[slot("claims")] = np.zeros(driver.claims_bytes(threads), np.uint8)

@@ -10,6 +10,7 @@ import onnx
 from nervo.backends.arrays import window_positions
 from nervo.backends.base import Target
 from nervo.graph import ROWS, Graph, Kind, Node, Shape
+from nervo.graph.node import inputs_first
 from nervo.graph.shapes import WHOLE, fixed, positions
 
 OPSET, IR_VERSION = 20, 9  # the first with regular expressions
@@ -65,6 +66,19 @@ def declared(name: str, dtype: Any, shape: Shape) -> onnx.ValueInfoProto:
     return onnx.helper.make_tensor_value_info(name, element_type(dtype), lengths)
 
 
+def _clips_at_zero(node: Node) -> bool:
+    """Whether it is where(x <= 0, 0, x), which runtimes fuse into a product only under one name."""
+    if node.op != "where" or node.kind != "float":
+        return False
+    test, zero, x = node.inputs
+    is_zero = zero.op == "constant" and not zero.shape and zero.attributes[0] == (0,)
+    return is_zero and test.op == "less_equal" and test.inputs == (x, zero)
+
+
+def _operands(node: Node) -> tuple[Node, ...]:
+    return node.inputs[2:] if _clips_at_zero(node) else node.inputs
+
+
 class Translation:
     """Adds a graph's nodes to `build`. `leaves` names the value behind each leaf; the first has the rows."""
 
@@ -72,8 +86,9 @@ class Translation:
         self._build, self._target, self._leaves = build, Target(dtype=dtype), leaves
         self._rows = build("Shape", next(iter(leaves.values())), end=1)
         values: dict[Node, str] = {}
-        for node in graph.nodes:
-            values[node] = self._value(node, [values[x] for x in node.inputs])
+        for node in inputs_first((x for _, x in graph.outputs), _operands):
+            operands = [values[x] for x in _operands(node)]
+            values[node] = build("Relu", *operands) if _clips_at_zero(node) else self._value(node, operands)
         self.outputs = {name: values[node] for name, node in graph.outputs}
 
     def _value(self, node: Node, operands: list[str]) -> str:

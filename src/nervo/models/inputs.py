@@ -1,5 +1,6 @@
 """Check the arrays that a `Network` is given, and put them in the form that its graphs read."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,20 +18,29 @@ MOST_ROWS = 2**31 - 1
 _BAD_WEIGHTS = "weights must not be negative, nor all zero"
 
 
-def finite_array(name: str, values: Any, dtype: str) -> Array:
+def is_finite(array: Array) -> bool:
+    """A finite sum of squares settles it in one quick pass; only an overflow needs a second."""
+    return math.isfinite(np.vdot(array, array)) or bool(np.isfinite(array).all())
+
+
+def _converted(name: str, values: Any, dtype: str) -> Array:
+    if type(values) is np.ndarray and values.dtype == dtype:
+        return np.asarray(values, order="C")
     try:
         if np.iscomplexobj(values):
             raise TypeError("they are complex")
         with np.errstate(over="ignore"):
-            array = np.asarray(values, dtype, order="C")
+            return np.asarray(values, dtype, order="C")
     except (TypeError, ValueError) as error:
         raise DataError(
             f"{name} must be an array of real numbers ({error}). For text or gaps, use TableClassifier or "
             "TableRegressor."
         ) from None
-    # A finite sum of squares proves every value finite in one quick pass; only an overflow needs a second.
-    if not np.isfinite(np.vdot(array, array)) and not (finite := np.isfinite(array)).all():
-        where = np.unravel_index(np.argmin(finite), array.shape)
+
+
+def finite_array(name: str, values: Any, dtype: str) -> Array:
+    if not is_finite(array := _converted(name, values, dtype)):
+        where = np.unravel_index(np.argmin(np.isfinite(array)), array.shape)
         problem = "NaN" if np.isnan(array[where]) else f"infinite, or too large for {dtype}"
         raise DataError(
             f"{name}[{', '.join(map(str, where))}] is {problem}. Replace the value or drop the row."
@@ -39,7 +49,7 @@ def finite_array(name: str, values: Any, dtype: str) -> Array:
 
 
 def check_x(X: Any, blueprint: Blueprint, dtype: str, row_shape: tuple[int, ...] | None) -> Any:
-    if scipy.sparse.issparse(X):
+    if not isinstance(X, np.ndarray) and scipy.sparse.issparse(X):
         x = scipy.sparse.csr_array(X, dtype=dtype)
         x.check_format(full_check=True)
         finite_array("X.data", x.data, dtype)

@@ -13,7 +13,7 @@ from nervo.training.monitor import Monitor
 from nervo.training.regimen import History, Member, Task
 from nervo.training.state import training_state
 
-ROWS_PER_ROUND = 2**14  # short epochs run several to a call
+FEWEST_ROWS_PER_ROUND, MOST_ROWS_PER_ROUND = 2**14, 2**17
 EXACT_CAPACITY = 256
 
 
@@ -52,10 +52,16 @@ def _order(member: Member, shuffle: bool | str, count: int) -> Array:
     rows = member.rows.astype(np.int32, copy=False)
     if shuffle == "replace":
         return rows[member.rng.integers(len(rows), size=count, dtype=np.int32)]
-    epochs = np.tile(rows, (-(-count // len(rows)), 1))
+    # NumPy shuffles pointer-sized items nearly twice as fast as others.
+    epochs = np.tile(rows.astype(np.intp), (-(-count // len(rows)), 1))
     for epoch in epochs if shuffle else ():
         member.rng.shuffle(epoch)
-    return epochs.ravel()[:count]
+    return epochs.ravel()[:count].astype(np.int32)
+
+
+def round_length(epochs_done: int, rows: int) -> int:
+    """The epochs to run in one call. They grow, since it is a fit's start that needs watching."""
+    return max(min(epochs_done, MOST_ROWS_PER_ROUND // rows), FEWEST_ROWS_PER_ROUND // rows, 1)
 
 
 def _state(traced: Traced, member: Member, span: Span) -> dict[str, Array]:
@@ -92,10 +98,10 @@ def descend(task: Task, lanes: Lanes, poll: Poll, span: Span | None = None) -> l
     )
 
     steps, allowed, first_loss, reason = span.first, span.last, None, "finished"
-    epochs_per_round = regimen.judge_every if monitor.needs_every_epoch else max(ROWS_PER_ROUND // rows, 1)
     try:
         while steps < allowed and monitor.running.any():
-            epochs, spare = divmod(min(allowed - steps, epochs_per_round * per_epoch), per_epoch)
+            length = regimen.judge_every if monitor.needs_every_epoch else round_length(monitor.epoch, rows)
+            epochs, spare = divmod(min(allowed - steps, length * per_epoch), per_epoch)
             order = lanes.stack([_order(x, regimen.shuffle, epochs * rows + spare * size) for x in members])
             batches = Batches(order, size, rows)
             outputs = machine.run(task.data, batches, runtime.threads, poll)

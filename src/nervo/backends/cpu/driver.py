@@ -29,6 +29,7 @@ FLUSH_DENORMALS = 0x8040
 class Module:
     text: str
     inlined: bool
+    threaded: bool
     outside: list[Buffer]  # state, data and outputs, in the order of their addresses in the table
     offsets: dict[Buffer, int]  # of the other buffers in the workspace
     workspace_bytes: int
@@ -71,7 +72,8 @@ class ModuleWriter:
 
         text = [f"define internal void @{name}{rest}" for rest, name in self.functions.items()]
         text.append(f"define void @run(ptr noalias %table, i64 %thread) nounwind {{\n{code.body}\n}}")
-        return Module("\n\n".join([*text, *self.declarations.values()]), self.inlined, outside, offsets, size)
+        text += self.declarations.values()
+        return Module("\n\n".join(text), self.inlined, self.threaded, outside, offsets, size)
 
     def _kernel(self, each: Schedule) -> tuple[str, list[Buffer]]:
         """A kernel's function, and the buffers to call it with."""

@@ -100,7 +100,7 @@ def assembly(text: str, processor: Processor, thorough: bool) -> str:
         return str(machine.emit_assembly(_optimised(text, machine, thorough)))
 
 
-def load(code: bytes, processor: Processor) -> Callable[[int, int], None]:
+def load(code: bytes, processor: Processor) -> Callable[[Any, int], None]:
     """The object code's `run` function. Calling it releases the GIL."""
     with lock:
         engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target_machine(processor))

@@ -23,13 +23,14 @@ from nervo.backends.cpu.loops import Buffer
 from nervo.backends.cpu.lowering import Lowering
 from nervo.backends.cpu.phases import Plan, plan
 from nervo.backends.cpu.schedule import Hardware
+from nervo.backends.cpu.team import Team
 from nervo.errors import ShapeError
 from nervo.graph import Graph
 
-CYCLES_PER_CALL = 2e8  # then back to Python, for Ctrl-C
-CYCLES_PER_THREAD_AND_BATCH = 1e5  # with less, waiting for the other threads costs more than they save
-CYCLES_PER_THREAD_AND_CALL = 1e6  # and so does starting them
+CYCLES_PER_THREAD_AND_BATCH = 3e4  # with less, waiting for the other threads costs more than they can save
+CYCLES_PER_THREAD_AND_CALL = 2e6  # and so does starting them
 
+_FIRST, _LAST, _THREADS, _CLAIMS = map(ARGUMENTS.index, ("first", "last", "threads", "claims"))
 log = logging.getLogger("nervo.compiler")
 
 
@@ -66,7 +67,7 @@ class CompiledProgram:
         # The entry holds machine code, so unpickling it trusts the cache no further.
         self.cycles, self.module, code = pickle.loads(entry)
         log.debug("graph:\n%s\ncode:\n%s", graph, self.module.text)
-        self.entry = llvm.load(code, self.processor)
+        self.entry, self.team = llvm.load(code, self.processor), Team()
 
     def _compile(self) -> bytes:
         started = time.perf_counter()
@@ -123,26 +124,23 @@ class CompiledMachine:
             outputs[buffer.name] if buffer.role == "output" else self._data(buffer, data, batches)
             for _, buffer in self._slots
         ]
-        addresses = [(slot, address(array)) for (slot, _), array in zip(self._slots, arrays, strict=True)]
-        length = len(batches.order)
-
-        steps, cycles = len(batches), program.cycles * min(batches.size, batches.period) / target.capacity
-        per_call = int(CYCLES_PER_CALL // program.cycles) + 1
-        worthwhile = min(cycles / CYCLES_PER_THREAD_AND_BATCH, cycles * steps / CYCLES_PER_THREAD_AND_CALL)
-        threads = max(min(threads, int(worthwhile)), 1)
+        table = type(self._table).from_buffer_copy(self._table)
+        for (slot, _), array in zip(self._slots, arrays, strict=True):
+            table[slot] = address(array)
+        steps = len(batches)
+        table[:6] = [0, steps, batches.size, batches.period, len(batches.order), 1]
+        is_brief = program.cycles * steps < CYCLES_PER_THREAD_AND_CALL
 
         def run() -> dict[str, Array]:
-            for slot, where in addresses:
-                self._table[slot] = where
             for name, stand_in in self._stand_ins.items():
                 stand_in[...] = self._state[name]
             try:
-                for first in range(0, steps, per_call):
+                if is_brief:
                     if poll:
                         poll()
-                    last = min(first + per_call, steps)
-                    self._table[:6] = [first, last, batches.size, batches.period, length, threads]
-                    self._call(threads, arrays)
+                    self._call(table, 1, arrays)
+                else:
+                    self._run_in_stretches(table, batches, threads, poll, arrays)
             finally:
                 for name, _ in program.graph.updates if self._stand_ins else ():
                     if name in self._stand_ins:
@@ -151,25 +149,46 @@ class CompiledMachine:
 
         return run
 
+    def _run_in_stretches(
+        self, table: Any, batches: Batches, threads: int, poll: Poll | None, arrays: list[Array]
+    ) -> None:
+        program, steps, first = self.program, len(batches), 0
+        cycles = program.cycles * min(batches.size, batches.period) / program.target.capacity
+        worthwhile = min(cycles / CYCLES_PER_THREAD_AND_BATCH, cycles * steps / CYCLES_PER_THREAD_AND_CALL)
+        most = max(min(threads, int(worthwhile)), 1)
+        while first < steps:
+            if poll:
+                poll()
+            threads, stretch = program.team.next_call(most, program.cycles)
+            last, started = min(first + stretch, steps), time.perf_counter()
+            table[_FIRST], table[_LAST], table[_THREADS] = first, last, threads
+            self._call(table, threads, arrays)
+            if most > 1:
+                program.team.record(threads, program.cycles * (last - first), time.perf_counter() - started)
+            first = last
+
     def _data(self, buffer: Buffer, data: Mapping[str, Any], batches: Batches) -> Array:
         array = batches.order if buffer.role == "order" else data[buffer.name]
         array = getattr(array, buffer.part) if buffer.part else array
         return np.ascontiguousarray(array, self.program.target.dtype_of(buffer.kind))
 
-    def _call(self, threads: int, arrays: list[Array]) -> None:
+    def _call(self, table: Any, threads: int, arrays: list[Array]) -> None:
+        entry = self.program.entry
+        if not self.program.module.threaded:
+            entry(table, 0)
+            return
         claims = (ctypes.c_int64 * (claims_bytes(threads) // 8))()
-        self._table[ARGUMENTS.index("claims")] = ctypes.addressof(claims)
-        entry, table = self.program.entry, ctypes.addressof(self._table)
+        table[_CLAIMS] = ctypes.addressof(claims)
         if threads == 1:
             entry(table, 0)
             return
 
-        # Threads are started anew, so none is left to be lost in a fork. Each gets a table of its own, and
-        # holds on to the memory that it names, in case an interrupt leaves it behind.
+        # Threads are started anew, so none is left to be lost in a fork. They get a table of their own, and
+        # hold on to the memory that it names, in case an interrupt leaves them behind.
         def help_out(thread: int, own: Any, *kept: Any) -> None:
-            entry(ctypes.addressof(own), thread)
+            entry(own, thread)
 
-        own = type(self._table).from_buffer_copy(self._table)
+        own = type(table).from_buffer_copy(table)
         helpers = [
             threading.Thread(target=help_out, args=(n, own, claims, arrays, self)) for n in range(1, threads)
         ]

@@ -20,7 +20,7 @@ ACROSS_LANES = 6.0
 TILE_OVERHEAD = 12.0
 TRANSPOSE_PER_ELEMENT = 0.25
 BETWEEN_CORES_PER_ELEMENT = 0.5
-WORTH_SHARING = 4000.0
+WORTH_SHARING = 1500.0
 SLOW = {"exp", "expm1", "log", "log1p", "tanh", "expit", "erf", "sin", "cos", "power", "sqrt", "divide"}
 
 CACHE_BYTES = 384 * 1024  # what a core's second cache can be trusted to hold

@@ -21,7 +21,8 @@ def at_any_size(method: Method) -> Method:
 
     @functools.wraps(method)
     def wrapper(self: Any, X: Any, *arguments: Any, **options: Any) -> Any:
-        if not (is_lazy(X) or batches.is_large_map(X)):
+        is_small = type(X) is np.ndarray and X.nbytes <= batches.LARGE_MAP_BYTES  # quicker to tell
+        if is_small or not (is_lazy(X) or batches.is_large_map(X)):
             return method(self, X, *arguments, **options)
         call = functools.partial(_call, self, method.__name__, arguments, options)
         return _lazily(call, X) if is_lazy(X) else _in_pieces(call, X)

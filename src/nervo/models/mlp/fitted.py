@@ -12,12 +12,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nervo.backends import Array
 from nervo.errors import ShapeError
+from nervo.models.inputs import is_finite
 from nervo.models.inspectable import Inspectable
 from nervo.models.mlp.conversion import hand_over, take_over
 from nervo.models.mlp.course import Course
 from nervo.models.mlp.layers import assemble, dense_numbers, paired, stack, weights_by_layer
 from nervo.models.mlp.parameters import Parameters
-from nervo.models.mlp.verdicts import is_finite
 from nervo.models.network import Network
 from nervo.network import Blueprint
 from nervo.parts.activations import exp, sigmoid, softmax

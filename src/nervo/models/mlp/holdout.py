@@ -11,8 +11,8 @@ from sklearn.utils import _safe_indexing, indexable
 
 from nervo.backends import Array
 from nervo.errors import DataError
+from nervo.models.inputs import is_finite
 from nervo.models.mlp.layers import as_reported
-from nervo.models.mlp.verdicts import is_finite
 from nervo.training.lanes import Lanes
 from nervo.training.regimen import Data, Regimen, Task
 from nervo.training.validation import Validator

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from nervo.models.inputs import is_finite
 from nervo.models.mlp.layers import as_reported
 from nervo.models.mlp.progress import progress_bar
-from nervo.models.mlp.verdicts import constant_advice, diverged, is_finite, loss_to_beat
+from nervo.models.mlp.verdicts import constant_advice, diverged, loss_to_beat
 from nervo.training.lbfgs import WholeObjective
 from nervo.training.regimen import Data
 

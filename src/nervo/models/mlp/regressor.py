@@ -10,11 +10,10 @@ from sklearn.utils.metaestimators import available_if
 
 from nervo.backends import Array
 from nervo.errors import ShapeError
-from nervo.models.inputs import check_y
+from nervo.models.inputs import check_y, is_finite
 from nervo.models.large.lazy import at_any_size
 from nervo.models.mlp.base import BaseMLP, has_steps
 from nervo.models.mlp.layers import HALF_SQUARED_ERROR
-from nervo.models.mlp.verdicts import is_finite
 from nervo.parts.losses import Loss
 
 

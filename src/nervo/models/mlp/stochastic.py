@@ -9,11 +9,12 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from nervo.backends import Array, Batches
+from nervo.models.inputs import is_finite
 from nervo.models.mlp.holdout import Holdout
 from nervo.models.mlp.progress import progress_bar
 from nervo.models.mlp.stepper import Stepper
-from nervo.models.mlp.verdicts import constant_advice, diverged, is_finite, loss_to_beat
-from nervo.training.descent import ROWS_PER_ROUND, capacity_for, epoch_losses
+from nervo.models.mlp.verdicts import constant_advice, diverged, loss_to_beat
+from nervo.training.descent import capacity_for, epoch_losses, round_length
 from nervo.training.divergence import has_blown_up
 from nervo.training.health import Recorder
 from nervo.training.regimen import Data
@@ -107,7 +108,8 @@ class Descent:
         if self.holdout is not None or self._rate_mode == "invscaling":
             return 1
         patience_left = model.n_iter_no_change + 1 - self.course.stalls
-        return int(max(min(model.max_iter - model.n_iter_, ROWS_PER_ROUND // self.count, patience_left), 1))
+        usual = round_length(model.n_iter_, self.count)
+        return int(max(min(model.max_iter - model.n_iter_, usual, patience_left), 1))
 
     def _run(self, epochs: int) -> list[float]:
         """Train, and return each epoch's loss with its penalty."""

@@ -9,6 +9,7 @@ from scipy.special import logit
 
 from nervo.backends import Array, Batches, place
 from nervo.errors import DivergenceError
+from nervo.models.inputs import is_finite
 from nervo.models.mlp.layers import as_reported
 from nervo.models.network import Network
 from nervo.network import Blueprint, Signature, graphs
@@ -22,11 +23,6 @@ from nervo.training.runtime import Runtime
 LEAST_GAIN = 0.01  # the share of a constant's loss that a network must remove to count as better
 CHUNK_ROWS = 2**14
 _INVERSES: dict[Any, Any] = {exp: np.log, softmax: np.log, sigmoid: logit}
-
-
-def is_finite(array: Array) -> bool:
-    """A finite sum of squares settles it in one quick pass; only an overflow needs a second."""
-    return math.isfinite(np.vdot(array, array)) or bool(np.isfinite(array).all())
 
 
 def loss_to_beat(network: Network, data: Data, rows: Array) -> float:

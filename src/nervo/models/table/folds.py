@@ -14,7 +14,7 @@ CHANCE_SAMPLE = 2000
 
 def row_identities(matrix: Array) -> Array:
     """A number for each row, the same for rows whose features are."""
-    multipliers = np.random.default_rng(0).integers(2**63, size=matrix.shape[1]).astype(np.uint64)
+    multipliers = np.random.default_rng(0).integers(2**63, size=(matrix.shape[1],), dtype=np.uint64)
     hashes = np.zeros(len(matrix), np.uint64)
     for number, column in enumerate(matrix.view(np.uint32).T):
         hashes = (hashes ^ (hashes >> 29)) + column * (multipliers[number] | 1)
