@@ -62,7 +62,7 @@ def test_a_file_keeps_names_classes_and_parameters(data, tmp_path):
     ("penalty", "formula"),
     [
         ("l1", lambda w: 0.25 * abs(w) / 100),
-        ("weight_elimination", lambda w: 0.25 * w**2 / (1 + w**2) / 100),
+        ("weight_elimination", lambda w: 0.25 * w**2 / (0.01 + w**2) / 100),
         (nervo.L2(0.3), lambda w: 0.3 * w**2),
         (None, lambda w: 0 * w),
     ],
@@ -173,6 +173,19 @@ def test_hidden_layers_are_counted_without_dropout(data):
     assert "450" in model.summary() and str(5 * 4 + 4 + 4 * 3 + 3 + 3 + 1) in model.summary()
     with pytest.raises(ValueError, match="no hidden layer 2"):
         model.hidden_features(data.X, layer=2)
+
+
+def test_weight_elimination_by_name_clears_noise_inputs_from_the_default_network():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 50))
+    y = np.tanh(X[:, 0] + X[:, 1]) + np.tanh(X[:, 2] - X[:, 3]) + np.sin(X[:, 4]) + rng.normal(0, 0.3, 3000)
+    small = (
+        MLPRegressor(penalty="weight_elimination", alpha=2, random_state=0).fit(X[:2000], y[:2000]).prune()
+    )
+    kept = small.network_.layers[0].columns
+    assert kept[:5] == (0, 1, 2, 3, 4) and len(kept) <= 9
+    assert sum(w.size for w in small.coefs_) < 510
+    assert small.score(X[2000:], y[2000:]) > 0.85
 
 
 def test_a_pruned_model_takes_the_whole_input(data, tmp_path):

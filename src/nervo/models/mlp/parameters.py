@@ -10,6 +10,10 @@ from sklearn.base import BaseEstimator
 from nervo.parts.checks import check_range
 from nervo.parts.formula import Formula, as_part
 from nervo.parts.optimizers import LBFGS, SGD, Adam
+from nervo.parts.penalties import WeightElimination
+
+# The size of a typical initial weight. At the textbook's 1, all are small, and the penalty is just L2.
+ELIMINATION_SCALE = 0.1
 
 
 class Parameters(BaseEstimator):  # type: ignore[misc]
@@ -91,7 +95,11 @@ class Parameters(BaseEstimator):  # type: ignore[misc]
 
     def _penalty(self) -> Any:
         part = self._part("penalty", "penalties")
-        return replace(part, strength=self.alpha / 2) if isinstance(self.penalty, str) else part
+        if not isinstance(self.penalty, str):
+            return part
+        if isinstance(part, WeightElimination):
+            return WeightElimination(self.alpha / 2, ELIMINATION_SCALE)
+        return replace(part, strength=self.alpha / 2)
 
     def _optimizer(self) -> Any:
         if self.solver == "adam":
