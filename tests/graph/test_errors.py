@@ -25,6 +25,8 @@ WHOLE = (None, None, None)
         (lambda x: max(x, 0), "np.maximum"),
         (lambda x: math.exp(x), "np.exp for math.exp"),
         (lambda x: np.array([x]), "whole"),
+        (lambda x: np.zeros(x.shape), "np.zeros_like"),
+        (lambda x: np.random.default_rng(0).normal(size=x.shape), "scope.random"),
         (lambda x: sum(x), "np.mean"),
         (lambda x: np.sort(x), "`sort` cannot be traced. Write it with"),
         (lambda x: np.arctan(x), "tanh"),

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 import scipy.optimize
@@ -59,3 +60,19 @@ def test_an_ensemble_is_traced_in_its_most_mistaken_member(table_regressor, new_
     matrix = table_regressor.encoding_.encode(X[5])
     assert trace.row == 5
     assert trace.member == np.argmin([network.predict(matrix) for network in table_regressor.networks_])
+
+
+def test_a_row_of_a_frame_is_one_row():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 2)), columns=["a", "b"])
+    model = nervo.MLPRegressor(hidden_layer_sizes=(), solver="lbfgs", alpha=0).fit(
+        frame, 2 * frame["a"] - frame["b"]
+    )
+    np.testing.assert_allclose(model.jacobian(frame.iloc[0]), [2, -1], atol=1e-3)
+
+
+def test_a_model_of_one_class_has_nothing_to_explain():
+    X = np.eye(3)
+    model = nervo.MLPClassifier((), solver="lbfgs").fit(X, ["a"] * 3)
+    for method in model.jacobian, model.explain:
+        with pytest.raises(nervo.DataError, match="only one class"):
+            method(X)

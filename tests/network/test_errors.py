@@ -18,6 +18,8 @@ def spoiled(array, where, value):
     [
         ({"X": spoiled(X, (7, 2), np.inf)}, DataError, r"X\[7, 2\] is infinite"),
         ({"X": spoiled(X, (7, 2), 1e39)}, DataError, "too large for float32"),
+        ({"X": np.ma.masked_equal(X, X[7, 2])}, DataError, r"X\[7, 2\] is NaN"),
+        ({"class_weight": "balanced"}, DataError, "needs classes"),
         ({"y": spoiled(y, 5, np.nan)}, DataError, r"y\[5\] is NaN"),
         ({"X": [["a", "b", "c"]] * 40}, DataError, "real numbers.*TableClassifier"),
         ({"X": X[:, 0]}, ShapeError, r"X.reshape\(-1, 1\)"),
@@ -26,7 +28,7 @@ def spoiled(array, where, value):
         ({"y": X}, ShapeError, "Change the last layer's width"),
         ({"sample_weight": y}, DataError, "must not be negative"),
         ({"sample_weight": [1, 2]}, ShapeError, "sample_weight has shape"),
-        ({"class_weight": {7: 2}}, DataError, "class_weight must be"),
+        ({"class_weight": {7: 2}, "y": y > 0}, DataError, "class_weight must be"),
         ({"validation": (X[:, :2], y)}, ShapeError, r"rows of shape \(2,\).*built for \(3,\)"),
         ({"validation": (X,)}, ValueError, r"validation must be"),
         ({"validation": 0.001}, DataError, "leaves no rows"),
@@ -57,6 +59,22 @@ def test_bad_data_and_options_are_named(given, error, message):
 def test_targets_must_suit_the_loss(outputs, loss, targets, message):
     with pytest.raises(ValueError, match=message):
         Network([Dense(outputs)], loss, backend="numpy").fit(X, targets)
+
+
+def test_an_output_that_cannot_learn_is_pointed_out():
+    with pytest.raises(ValueError, match="softmax of one unit"):
+        Network([Dense(1, "softmax")], "binary_cross_entropy").fit(X, y > 0)
+    with pytest.warns(UserWarning, match="softmax on top of the last layer's sigmoid"):
+        Network([Dense(2, "sigmoid")], "cross_entropy", backend="numpy").fit(X, y > 0, epochs=1)
+
+
+def test_slips_in_a_call_are_named():
+    with pytest.raises(TypeError, match=r"Network\(\[Dense"):
+        Network(Dense(1))
+    with pytest.raises(TypeError, match="no option 'restarts'"):
+        Network([Dense(1)]).fit_many(X, y, seeds=2, restarts=2)
+    with pytest.raises(KeyError, match=r"the weights are 0\.weights, 0\.bias"):
+        Network([Dense(1)]).build(3).weights["0.weight"]
 
 
 def test_an_embedding_refuses_numbers_outside_its_table():

@@ -12,8 +12,9 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from nervo.errors import ShapeError
 from nervo.graph.elementwise import common_kind
 from nervo.graph.node import ROWS, Shape
+from nervo.graph.refusal import refuse
 from nervo.graph.shapes import WHOLE, Cut, broadcast_shapes, fixed, row_size, split_axes
-from nervo.graph.tensor import VOCABULARY, Tensor, as_tensor, kind_of, primitive, refuse
+from nervo.graph.tensor import VOCABULARY, Tensor, as_tensor, kind_of, primitive
 
 LABELS = string.ascii_letters
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from nervo.graph.node import Kind
 from nervo.graph.primitives import ELEMENTWISE
-from nervo.graph.tensor import VOCABULARY, Tensor, as_tensor, kind_of, primitive, refuse
+from nervo.graph.refusal import refuse
+from nervo.graph.tensor import VOCABULARY, Tensor, as_tensor, kind_of, primitive
 
 _WIDENING: list[Kind] = ["bool", "int", "float"]
 LARGEST_UNROLLED_POWER = 8

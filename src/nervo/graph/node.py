@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeVar
 
 from nervo.errors import ShapeError
 from nervo.graph.locks import fork_safe_lock
+from nervo.graph.refusal import refuse
 
 
 class Rows(enum.Enum):
@@ -18,6 +19,12 @@ class Rows(enum.Enum):
 
     def __repr__(self) -> str:
         return "ROWS"
+
+    def __index__(self) -> int:
+        refuse(
+            "the batch axis has no fixed length",
+            "Use np.zeros_like(x) for an array of x's shape, and scope.random() for noise.",
+        )
 
 
 ROWS = Rows.ROWS

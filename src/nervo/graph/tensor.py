@@ -1,32 +1,20 @@
 """The tracing value: it answers to NumPy's vocabulary by building graph nodes."""
 
 import inspect
-import traceback
 from collections.abc import Callable
 from contextvars import ContextVar
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from nervo.errors import TraceError
 from nervo.graph.node import Kind, Node, Shape
 from nervo.graph.primitives import apply
+from nervo.graph.refusal import refuse
 
 # NumPy's and SciPy's names for what a formula may call, filled by `elementwise` and `axes`.
 VOCABULARY: dict[str, Callable[..., Any]] = {}
 # While it holds a list, every tensor whose `shape` is read is noted: such a formula fits that shape only.
 shapes_read: ContextVar[list[Node] | None] = ContextVar("shapes_read", default=None)
-
-_LIBRARIES = (Path(__file__).parent, Path(np.__file__).parent)
-
-
-def refuse(problem: str, alternative: str) -> NoReturn:
-    """Raise an error that names the line of the formula being traced."""
-    frames = traceback.extract_stack()
-    frame = next(f for f in reversed(frames) if not any(map(Path(f.filename).is_relative_to, _LIBRARIES)))
-    source = f"\n    {frame.line}" if frame.line else ""
-    raise TraceError(f"{frame.filename}, line {frame.lineno}: {problem}. {alternative}{source}")
 
 
 def _refuse_name(name: str) -> NoReturn:

@@ -177,7 +177,7 @@ def _starts(subject: Subject, rows: Rows, background: Rows | None) -> tuple[Arra
         return subject.typical[None].astype(rows.matrix.dtype), subject.typical_words
     if len(rows) < 2:
         raise DataError(
-            "This model has no record of a typical row, since its weights did not come from `fit`. "
+            "This model has no record of a typical row, which only a `fit` on several rows takes. "
             "Pass background=, with rows like the training rows."
         )
     return column_means(rows.matrix)[None].astype(rows.matrix.dtype), "the mean of the explained rows"

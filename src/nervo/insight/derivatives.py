@@ -40,6 +40,8 @@ def jacobian(subject: Subject, X: Any) -> Array:
 
 
 def _precise_rows(subject: Subject, X: Any) -> tuple[Rows, bool]:
+    if hasattr(X, "iloc") and X.ndim == 1:  # a row of a pandas frame keeps its columns' names
+        return _precise_rows(subject, X.to_frame().T.infer_objects())[0], True
     single = np.ndim(X) == 1 if isinstance(X, list | tuple | np.ndarray) else False
     if single:
         X = np.asarray(X)[None] if isinstance(X, np.ndarray) else [X]

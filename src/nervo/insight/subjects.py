@@ -11,6 +11,7 @@ from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nervo.backends import Array
+from nervo.errors import DataError
 from nervo.graph.shapes import row_size
 from nervo.insight.subject import Course, Rows, Subject
 from nervo.insight.targets import Target
@@ -140,6 +141,8 @@ class MLPSubject(NetworkSubject):
         self.course = Course(loss, validation, best, self.network._rows, getattr(model, "health_", None))
 
     def read(self, X: Any, dtype: str | None = None) -> tuple[Any, Sequence[Array | None]]:
+        if (labels := self.targets[0].labels) is not None and len(labels) == 1:
+            raise DataError(f"The model met only one class, {labels[0]}, so its answer never varies.")
         return super().read(self.model._checked(X), dtype)
 
     def lesson(self, network: Network, rows: Rows) -> tuple[Blueprint, dict[str, Array]]:

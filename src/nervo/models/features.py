@@ -1,9 +1,11 @@
 """`HiddenFeatures`: a network's hidden layer as a step in a scikit-learn `Pipeline`."""
 
 import copy
+import os
 from collections.abc import Mapping
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -64,6 +66,15 @@ class HiddenFeatures(Saveable, ClassNamePrefixFeaturesOutMixin, TransformerMixin
             X, **({} if self.layer is None else {"layer": self.layer})
         )
         return values.reshape(len(values), -1)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write it to one file, for `nervo.load`. Rows and code in `fit_options` are left out."""
+        bare = copy.copy(self)
+        if self.fit_options is not None:
+            bare.fit_options = {
+                name: x for name, x in self.fit_options.items() if x is None or np.isscalar(x)
+            }
+        Saveable.save(bare, path)
 
     def __sklearn_clone__(self) -> Self:
         twin: Self = super().__sklearn_clone__()

@@ -17,8 +17,11 @@ from nervo.models.large.batches import Batch, numbering_rows
 from nervo.models.large.sample import Sample, sampled
 from nervo.models.large.sources import comes_in_rounds
 from nervo.models.splits import Split, fold_splits, split_off
+from nervo.network import Blueprint
+from nervo.parts.activations import sigmoid, softmax
 from nervo.parts.checks import check_count
 from nervo.parts.layers import BatchNorm
+from nervo.parts.names import describe
 from nervo.parts.optimizers import LBFGS
 from nervo.training.divergence import divergence_error
 from nervo.training.members import train
@@ -68,6 +71,7 @@ class Fit:
     def task(self, network: "Network", data: Data) -> tuple[Task, Split]:
         if self.regimen.batch_size == 1 and data["x"].ndim == 2 and BatchNorm in map(type, network.layers):
             raise ValueError("BatchNorm cannot standardise one row: raise batch_size, or use LayerNorm")
+        _check_output(network.blueprint)
         held: Data = data
         split: Split = np.arange(len(data["y"]), dtype=np.int32), None
         if isinstance(self.validation, tuple | list):
@@ -130,6 +134,20 @@ def train_networks(
         message = "Training was interrupted; the best weights so far are kept."
         warnings.warn(message, stacklevel=5 if tolerate_divergence else 3)  # from `fit`, or `fit_many`
     return [pair for pair in zip(networks, histories, strict=True) if pair[1].reason != "diverged"]
+
+
+def _check_output(blueprint: Blueprint) -> None:
+    """Two slips in the last layer that would train without complaint, and learn little or nothing."""
+    last, link = blueprint.layers[-1], getattr(blueprint.loss, "link", None)
+    activation = getattr(last, "activation", last)
+    if activation is softmax and getattr(last, "units", None) == 1:
+        raise ValueError("the softmax of one unit is always 1: use 'sigmoid', or give each class a unit")
+    if (activation, link) in ((sigmoid, softmax), (softmax, sigmoid)):
+        warnings.warn(
+            f"{blueprint.loss} applies {describe(link)} on top of the last layer's {describe(activation)}, "
+            "so no probability can near 0 or 1. Leave that activation out, or use the loss that matches it.",
+            stacklevel=2,
+        )
 
 
 def _cross_validate(draft: "Network", task: Task, splits: list[Split]) -> Array:

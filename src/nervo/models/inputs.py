@@ -30,7 +30,8 @@ def _converted(name: str, values: Any, dtype: str) -> Array:
         if np.iscomplexobj(values):
             raise TypeError("they are complex")
         with np.errstate(over="ignore"):
-            return np.asarray(values, dtype, order="C")
+            array = np.asarray(values, dtype, order="C")
+        return np.where(values.mask, np.nan, array) if np.ma.is_masked(values) else array
     except (TypeError, ValueError) as error:
         raise DataError(
             f"{name} must be an array of real numbers ({error}). For text or gaps, use TableClassifier or "
@@ -116,6 +117,8 @@ def class_weights(y: Array, class_weight: Any) -> dict[Any, float] | None:
     if class_weight is None:
         return None
     classes, counts = np.unique(_classes(y), return_counts=True)
+    if (classes != np.floor(classes)).any():
+        raise DataError("class_weight needs classes, but y holds fractions; give sample_weight instead")
     if isinstance(class_weight, str) and class_weight == "balanced":
         weights = len(y) / len(classes) / counts
     elif isinstance(class_weight, Mapping) and set(class_weight) <= set(classes.tolist()):

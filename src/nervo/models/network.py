@@ -69,6 +69,8 @@ class Network(Inspectable, Saveable):
         device: str = "cpu",
         n_jobs: int | None = None,
     ) -> None:
+        if not isinstance(layers, Iterable) or isinstance(layers, str):
+            raise TypeError(f"layers must be a list, as in Network([{layers!r}])")
         self.blueprint = Blueprint(
             tuple(layers), loss, optimizer, penalty, schedule, reduction, clip_norm, average
         )
@@ -183,6 +185,8 @@ class Network(Inspectable, Saveable):
         """
         if (seeds is None and folds is None) or (folds is not None and validation is not None):
             raise ValueError("give `seeds`, `folds` or both, and `validation` only without `folds`")
+        if unknown := options.keys() - {x.name for x in fields(Regimen)}:
+            raise TypeError(f"fit_many has no option {min(unknown)!r}; it takes fit's, but for restarts")
         template = self._copy()
         data = template._data(X, y, sample_weight, class_weight)
         task, split = Fit(Regimen(**options), class_weight, validation).task(template, data)

@@ -27,7 +27,8 @@ class Monitor:
         self.best = np.full(lanes.shape, np.inf)
         self.kept: dict[str, Array] = {}
         self.has_kept = np.zeros(lanes.shape, bool)
-        self.input_means = column_means(task.data["x"])
+        # One row is not typical, and must not be saved.
+        self.input_means = column_means(task.data["x"]) if len(task.data["y"]) > 1 else None
         self.recorder = None
         if lanes.width is None:
             rows = lanes.members[0].rows

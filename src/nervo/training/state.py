@@ -33,15 +33,20 @@ class Weights(Mapping[str, Array]):
         return Weights({variable.name: initial_value(variable, rng) for variable in variables}, dtype)
 
     def __getitem__(self, name: str) -> Array:
+        if name not in self._arrays:
+            raise KeyError(f"there is no {name!r}; the weights are {', '.join(self._arrays)}")
         return self._arrays[name]
 
     def __setitem__(self, name: str, values: Any) -> None:
-        array, new = self._arrays[name], np.asarray(values, float)
+        array, new = self[name], np.asarray(values, float)
         if new.ndim and new.shape != array.shape:
             raise ShapeError(f"{name} has shape {array.shape}, not {new.shape}")
         if not np.isfinite(new).all():
             raise DataError(f"{name} must be finite")
         array[...] = new
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._arrays
 
     def __iter__(self) -> Any:
         return iter(self._arrays)

@@ -134,7 +134,8 @@ class BaseMLP(Fitted):
                 with descent_on(sample, self, data, rows, holdout) as descent:
                     descent.to_the_end()
             self._note(data, sample.total if sample else len(data["y"]))
-            self.input_means_ = column_means(data["x"])
+            if len(data["y"]) > 1:  # one row is not typical, and must not be saved
+                self.input_means_ = column_means(data["x"])
         except BaseException as error:
             self._abandon(error, resumed)
             raise
