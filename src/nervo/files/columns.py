@@ -177,14 +177,22 @@ class ColumnReader:
         self.convention = mark
         self._note_signs(cells.filter(values.is_not_null()))
         self._note_strays(cells, values, "number")
+        if plain.dtype.is_integer() and plain.count() == values.count() and (plain == values).all():
+            return plain  # floats would round a long key
         return numbers.simplest(values)
 
     def _dates(self, cells: pl.Series, sample: pl.Series) -> pl.Series | None:
+        if (days := dates.with_days(cells, expected=self.kind == "date")) is not cells:
+            cells, sample = days, days.drop_nulls().head(SAMPLE_ROWS)
         if self.kind is None and 2 * sample.str.contains(dates.ROUGHLY).sum() <= len(sample):
             return None
+        if 2 * sample.str.contains(dates.DOTTED).sum() > len(sample):
+            dates.refuse_month_first_dots(cells, self.options.date_order, self.places)
         day_first, month_first = dates.both_readings(cells, expected=self.kind == "date")
         if self.kind is None and not _mostly_values(cells, day_first.fill_null(month_first)):
             return None
+        if self.kind is None and self.options.date_order is None:
+            dates.refuse_year_first(cells, day_first.fill_null(month_first), self.places)
         shown = dates.shown_orders(day_first, month_first)
         order = self.options.date_order or (_only(shown) if shown else self.habits.date_order)
         moments = dates.choose_reading(cells, day_first, month_first, order, self.places)

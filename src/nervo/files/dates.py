@@ -1,5 +1,6 @@
 """Dates and timestamps in their common spellings."""
 
+import numpy as np
 import polars as pl
 
 from nervo.errors import DataError
@@ -32,8 +33,53 @@ SPELLINGS = (
 )
 COMPACT = r"(?<year>\d{4})(?<month>\d\d)(?<day>\d\d)"  # a date only where one is expected
 ISO = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}  # by length
+MONTH_ONLY = {  # each with the spelling of its first day
+    r"^((?:19|20)\d\d)[-/](0[1-9]|1[0-2])$": "${1}-${2}-01",
+    r"^(0[1-9]|1[0-2])[-/]((?:19|20)\d\d)$": "${2}-${1}-01",
+    rf"(?i)^({'|'.join(filter(str.isalpha, MONTH_NUMBERS))})[- ]((?:19|20)\d\d)$": "1 ${1} ${2}",
+}
+DOTTED = r"^(\d\d?)\. ?(\d\d?)\. ?(\d{4})\b"
+THREE_PAIRS = r"^(\d\d)[-/.](\d\d)[-/.](\d\d)\b"
 # Enough to tell that a column is worth trying.
 ROUGHLY = r"(?i)\d[-/.年] ?\d\d?[-/.月] ?\d|[a-z]{3}[.,]?[-/ ]\d\d?(\w\w)?(\b|$)"
+
+
+def with_days(cells: pl.Series, expected: bool) -> pl.Series:
+    """A column of months, such as 2020-04, as their first days. Seasons such as 2012-13 are no months."""
+    for month, first_day in MONTH_ONLY.items():
+        if expected or all(part.str.contains(month).all() for part in (cells.head(20), cells)):
+            cells = cells.str.replace(month, first_day)
+    return cells
+
+
+def refuse_month_first_dots(cells: pl.Series, order: str | None, places: Places) -> None:
+    """Dots mean that the day comes first, so a column that says otherwise must not be read so."""
+    parts = cells.str.extract_groups(DOTTED).struct.unnest().cast(pl.Int64, strict=False)
+    first, second = parts[:, 0], parts[:, 1]
+    telling = (first != second) if order == "mdy" else second.is_between(13, 31)
+    if order != "dmy" and not (first > 12).any() and len(rows := telling.arg_true()):
+        raise DataError(
+            f"The dates in column {cells.name!r} have dots and the month first, such as {cells[rows[0]]!r} "
+            f"on {places.name(rows[0])}, but dots are only read with the day first. Write them with slashes, "
+            "or pass --text with the column's name."
+        )
+
+
+def refuse_year_first(cells: pl.Series, moments: pl.Series, places: Places) -> None:
+    """Read day first, 23-01-01 to 23-01-31 are strewn over 31 years."""
+    if not cells.str.contains(THREE_PAIRS).all():
+        return
+    other = both_readings(cells.str.replace(THREE_PAIRS, "${3}.${2}.${1}"))[0]
+    if other.count() < cells.count():
+        return
+    spans = [each.dt.epoch("d").drop_nulls().to_numpy() for each in (other, moments)]
+    if 2 * np.ptp(spans[0]) < np.ptp(spans[1]):
+        row = cells.is_not_null().arg_true()[0]
+        raise DataError(
+            f"The dates in column {cells.name!r} could have the year first: {cells[row]!r} on "
+            f"{places.name(row)}. If so, write the years with four digits. If not, pass --date-order dmy or "
+            "--date-order mdy."
+        )
 
 
 def both_readings(cells: pl.Series, expected: bool = False) -> tuple[pl.Series, pl.Series]:

@@ -25,12 +25,12 @@ SAMPLE_CHARACTERS = 2**21
 BATCH_CELLS = 2**20
 
 
-def split(text: str, options: ReadOptions) -> tuple[Grid, str]:
+def split(text: str, options: ReadOptions, notes: list[str]) -> tuple[Grid, str]:
     """The cells of the text, and the separator between them."""
     skipped = options.skip_lines or 0
     text = "".join(text.split("\n", skipped)[skipped:])
     separator = separator_of(text, options)
-    return split_rows(text, separator, options.quotes, skipped + 1), separator
+    return split_rows(text, separator, options.quotes, skipped + 1, notes), separator
 
 
 def separator_of(text: str, options: ReadOptions) -> str:
@@ -44,10 +44,10 @@ def separator_of(text: str, options: ReadOptions) -> str:
     return separator
 
 
-def split_rows(text: str, separator: str, quotes: bool, first_line: int) -> Grid:
+def split_rows(text: str, separator: str, quotes: bool, first_line: int, notes: list[str]) -> Grid:
     cells = _split_regular(text, separator, quotes)
     if cells is None:
-        return _split_irregular(text, separator, quotes, first_line)
+        return _split_irregular(text, separator, quotes, first_line, notes)
     return Grid.rectangular(cells, Places.consecutive(cells.height, "line", first_line))
 
 
@@ -119,18 +119,23 @@ def _occurrences(data: bytes, character: str) -> int:
     return sum(int(np.count_nonzero(codes == ord(character))) for codes in blocks)
 
 
-def _split_irregular(text: str, separator: str, quotes: bool, first_line: int) -> Grid:
+def _split_irregular(text: str, separator: str, quotes: bool, first_line: int, notes: list[str]) -> Grid:
     """The standard library's slower parse, which tells each row's line and number of cells."""
     lines = [line + "\n" for line in text.rstrip("\n").split("\n")]
     reader = _reader(lines, separator, quotes)
-    starts, widths, batches = [], [], []
+    starts: list[int] = []
+    widths, batches = [], []
     pending: list[str] = []
+    joined: list[int] = []
     start = 0
     try:
         for row in reader:
             end = reader.line_num
             if end > start + 1 or (row and row[-1].endswith("\n")):  # a stray quote swallows lines
                 next(_reader(lines[start:end], separator, quotes, strict=True))
+                # Two stray quotes, such as ditto marks, make one valid row of several.
+                if len(row) > 2 and all(line.count(separator) == len(row) - 1 for line in lines[start:end]):
+                    joined.append(len(starts))
             starts.append(start + first_line)
             widths.append(len(row))
             pending += row
@@ -152,4 +157,10 @@ def _split_irregular(text: str, separator: str, quotes: bool, first_line: int) -
         for index in range(max(widths))
     ]
     cells = pl.DataFrame({f"column_{index}": column for index, column in enumerate(columns)})
-    return Grid(cells, Places(pl.Series(starts)), sizes)
+    places = Places(pl.Series(starts))
+    if joined:
+        notes.append(
+            f"Quotes join lines that each look like a whole row, from {places.name(joined)}. "
+            "If they are separate rows, pass --no-quotes."
+        )
+    return Grid(cells, places, sizes)

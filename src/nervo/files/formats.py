@@ -51,8 +51,23 @@ def read_json(text: str) -> Table:
             f"It is not valid JSON{where} ({error}). Each row must be one object, with null for a gap."
         ) from None
     check_shape(*cells.shape)
+    if not is_array and cells.height == 1 and _wraps_a_table(cells):
+        raise DataError(
+            "It is one JSON object that holds a whole table. Save one object for each row: in pandas, "
+            "to_json(orient='records')."
+        )
     places = Places.consecutive(cells.height, "row") if is_array else _filled_lines(text, r"\S")
     return Table(flatten(cells), places)
+
+
+def _wraps_a_table(cells: pl.DataFrame) -> bool:
+    """Whether every field is a list, or an object keyed by row number, as pandas writes by default."""
+    return all(
+        all(field.name.isdecimal() for field in dtype.fields)
+        if isinstance(dtype, pl.Struct)
+        else dtype == pl.List
+        for dtype in cells.dtypes
+    )
 
 
 def _first_bad_line(text: str) -> str:

@@ -1,6 +1,7 @@
 """Cut the table out of a grid of cells: drop what is not data, and say what was dropped."""
 
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -13,7 +14,9 @@ from nervo.files.numbers import both_readings
 from nervo.files.options import Expected, ReadOptions
 from nervo.files.table import Grid, count
 
-TOTAL = r"(?i)^\s*(grand )?totals?:?\s*$"
+TOTAL = r"(?i)^\s*((grand )?totals?|sum|summe|gesamt|合计|总计):?\s*$"
+AVERAGE = r"(?i)(average|mean):?"
+FOOTER_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -143,7 +146,8 @@ def _without_repeated_headers(grid: Grid, header: list[str], notes: list[str]) -
 
 
 def _header_names(grid: Grid, header: list[str], notes: list[str]) -> list[str]:
-    header = [header[0].removeprefix("# "), *header[1:]]  # NumPy writes its header as a comment
+    # NumPy writes its header as a comment, but '# of rooms' is a name.
+    header = [re.sub(r"^# (?!of )", "", header[0]), *header[1:]]
     # R writes each row's label first, and no name above the labels.
     one_short = len(header) > 1 and grid.cells.height > 1 and (grid.widths == len(header) + 1).all()
     if one_short and _are_row_labels(grid.cells[:, 0]) and not _is_empty(grid.cells[:, len(header)]):
@@ -200,15 +204,31 @@ def _even_rows(grid: Grid, width: int, options: ReadOptions, notes: list[str]) -
 
 
 def _without_total(grid: Grid, expected: Expected, notes: list[str]) -> Grid:
-    labels = grid.cells[:, 0]
-    if len(labels) > 2 and labels.tail(1).str.contains(TOTAL).any() and labels.str.contains(TOTAL).sum() == 1:
-        where = grid.places.name(len(labels) - 1)
-        # Every row given to a model is owed a prediction, so there the label alone is not enough.
-        if not expected.kinds or any(map(_ends_in_its_sum, grid.cells[:, 1:])):
-            notes.append(f"Skipped the totals on {where}.")
-            return grid[:-1]
-        notes.append(f"Kept {where}: it is labelled as a total, but holds no column's sum.")
+    row = _total_row(grid.cells)
+    if row is None:
+        return grid
+    where = grid.places.name(row)
+    # Every row given to a model is owed a prediction, so there the label alone is not enough.
+    if not expected.kinds or any(map(_ends_in_its_sum, grid.cells[: row + 1, 1:])):
+        below = list(range(row + 1, grid.cells.height))
+        footer = f", and {grid.places.name(below)} below them" if below else ""
+        notes.append(f"Skipped the totals on {where}{footer}.")
+        return grid[:row]
+    notes.append(f"Kept {where}: it is labelled as a total, but holds no column's sum.")
     return grid
+
+
+def _total_row(cells: pl.DataFrame) -> int | None:
+    """The last row, but for remarks and averages below it, if its first filled cell says that it is one."""
+    for row in range(cells.height - 1, max(cells.height - 2 - FOOTER_ROWS, 1), -1):
+        filled = [(index, cell) for index, cell in enumerate(bare_cells(cells.row(row))) if cell]
+        index, label = filled[0] if filled else (0, "")
+        if re.match(TOTAL, label):
+            return row if cells[:, index].str.contains(TOTAL).sum() == 1 else None
+        is_remark = cells.width > 2 and len(filled) == 1 and not FIGURE.fullmatch(label)
+        if not (is_remark or re.fullmatch(AVERAGE, label)):
+            break
+    return None
 
 
 def _ends_in_its_sum(cells: pl.Series) -> bool:

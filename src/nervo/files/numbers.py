@@ -61,6 +61,7 @@ def both_readings(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
         cells.str.replace_all(r"[−–－]", "-")
         .str.replace(r"^'|\s*%$", "")
         .str.replace_all(r"[\xa0\u2009\u202f]", " ")
+        .str.replace(rf"^{CURRENCY}\s*-$|^-\s*{CURRENCY}$", "0")  # a spreadsheet's accounting format
         .str.replace(rf"\s*{CURRENCY}\s*", "")
         .str.replace(r"^\(([\d.,' ]+)\)$|^([\d.,]+)-$", "-${1}${2}")  # how accountants write negatives
         .str.replace_many(list("０１２３４５６７８９．"), list("0123456789."))

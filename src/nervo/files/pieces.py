@@ -88,7 +88,7 @@ def _of_text(path: Path, options: ReadOptions, expected: Expected) -> Iterator[t
             if text.strip():
                 if not options.encoding:
                     note_encoding(text, encoding, notes)
-                grid = delimited.split_rows(text, separator, options.quotes, line)
+                grid = delimited.split_rows(text, separator, options.quotes, line, notes)
                 if layout is None:
                     grid, layout = cut_first(grid, options, expected, notes, is_last)
                 else:

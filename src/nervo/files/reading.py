@@ -142,7 +142,7 @@ def _parse(data: bytes, options: ReadOptions, expected: Expected, notes: list[st
     elif options.separator is None and formats.LIBSVM.match(text):
         table = formats.read_libsvm(text, expected)
     else:
-        grid, separator = delimited.split(text, options)
+        grid, separator = delimited.split(text, options, notes)
         grid = cut_table(grid, options, expected, notes)
         return Table(grid.cells, grid.places, separator)
     names = tidy_names(table.cells.columns, expected.kinds, notes)
