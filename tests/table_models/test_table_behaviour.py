@@ -182,3 +182,13 @@ def test_a_saved_model_holds_no_training_rows(fitted, tmp_path):
 def test_a_mistake_is_named(parameters, arguments, message):
     with pytest.raises(DataError, match=message):
         regressor(**parameters).fit(X, Y, **arguments)
+
+
+def test_too_few_groups_for_a_verdict_are_named_as_the_cause():
+    model = regressor().fit(X[:90], Y[:90], groups=np.arange(90) % 3)
+    assert model.scores_["r2"] > 0.5 and "the table has 3," in model.notes_[1]
+
+
+def test_blank_text_is_no_class():
+    with pytest.raises(DataError, match=r"gap.*row 2"):
+        classifier().fit(X[:4], ["yes", "no", " ", "no"])

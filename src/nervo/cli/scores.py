@@ -37,6 +37,8 @@ def say_scores(evaluation: "Evaluation", noun: str, where: str = "") -> None:
         f"on {count(evaluation.rows, noun)}{where}.",
         "bold green" if evaluation.beats_baseline else "bold yellow",
     )
+    if lead == "auc" and not evaluation.beats_baseline:
+        say("That verdict goes by the log loss, not the AUC.")
     lines = [
         (title, figure(name, scores[name]), figure(name, baseline[name]), better and f"{better} is better")
         for name in scores

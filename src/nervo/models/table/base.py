@@ -134,7 +134,7 @@ class TableEstimator(Inspectable, Saveable, BaseEstimator):  # type: ignore[misc
         keys = {} if grouped else structure.entity_keys(table, examples.encoding, examples.originals)
         leak_notes = notes.on_leaks(leaks, self.evaluation_, self.evaluation_without_leaks_)
         self.notes_ = [
-            *[notes.NO_BETTER] * (not self.evaluation_.beats_baseline),
+            *notes.on_verdict(self.evaluation_, int(np.count_nonzero(np.bincount(design.units)))),
             *leak_notes,
             *notes.on_split(self.split_, examples.rows, keys),
             *on_design,

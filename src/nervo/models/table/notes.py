@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 
-from nervo.models.table.scores import Evaluation
+from nervo.models.table.scores import FEWEST_UNITS, Evaluation
 from nervo.models.table.splitting import Split
 from nervo.tables import Encoding
 from nervo.tables.missing import Missing
@@ -24,6 +24,17 @@ class LeakWarning(UserWarning):
 
 def doubts_the_scores(note: str) -> bool:
     return note.startswith(LEAK) or note.endswith(SAME_ENTITIES)
+
+
+def on_verdict(evaluation: Evaluation, units: int) -> list[str]:
+    """`units` counts the rows, taking a group or a row's copies as one."""
+    if evaluation.beats_baseline:
+        return []
+    too_few = (
+        f"It takes {FEWEST_UNITS} separate rows or groups to tell a gain from chance, and the table has "
+        f"{units}, so no model could have beaten the baseline here."
+    )
+    return [NO_BETTER, *[too_few] * (units < FEWEST_UNITS)]
 
 
 def on_leaks(leaks: Mapping[str, str], scored: Evaluation, without: Evaluation | None) -> list[str]:

@@ -45,6 +45,9 @@ def _labels(column: Array) -> Array:
         if len(kinds) > 1:
             raise DataError("The target mixes text and numbers. Make it one or the other.")
         column = column if kinds == {True} else np.array(column.tolist())
+    if column.dtype.kind in "OU":
+        blank = [label for label in set(column.tolist()) if isinstance(label, str) and not label.strip()]
+        _refuse_gaps(np.isin(column, blank) if blank else np.zeros(0, bool))
     if column.dtype.kind == "f":
         _refuse_gaps(~np.isfinite(column))
     if column.dtype.kind not in "OUbiu":
