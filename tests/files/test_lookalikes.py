@@ -1,7 +1,9 @@
 """Files that parse without complaint, but mean something else than they seem to."""
 
-from datetime import date
+import io
+from datetime import date, time
 
+import polars as pl
 import pytest
 
 from nervo.errors import DataError
@@ -53,7 +55,7 @@ def test_a_stray_word_does_not_round_long_keys(read):
 
 @pytest.mark.parametrize("model", [None, {"n": "number", "shop": "text", "sales": "number"}])
 @pytest.mark.parametrize(
-    "end", [",Total,60", "Sum,,60", "Total,,60\nAverage,,20", "Total,,60\n\nSource: the tills"]
+    "end", [",Total,60", ",,60", "Sum,,60", "Total,,60\nAverage,,20", "Total,,60\n\nSource: the tills"]
 )
 def test_a_total_is_found_in_any_column_and_above_a_footer(read, end, model):
     reading = read(f"n,shop,sales\n1,a,10\n2,b,20\n3,c,30\n{end},,\n", model)
@@ -76,3 +78,9 @@ def test_a_number_sign_stays_in_a_name(read):
 def test_a_table_in_one_json_object_is_not_one_row(read, text):
     with pytest.raises(DataError, match="one object for each row"):
         read(text)
+
+
+def test_a_workbooks_time_of_day_is_no_date(read):
+    frame, file = pl.DataFrame({"at": [time(0, 0), time(13, 30)], "n": [1, 2]}), io.BytesIO()
+    frame.write_excel(file)
+    assert read(file.getvalue()).frame.rows() == [("00:00:00", 1), ("13:30:00", 2)]

@@ -225,6 +225,8 @@ def _total_row(cells: pl.DataFrame) -> int | None:
         index, label = filled[0] if filled else (0, "")
         if re.match(TOTAL, label):
             return row if cells[:, index].str.contains(TOTAL).sum() == 1 else None
+        if index and row > 2 and all(_ends_in_its_sum(cells[: row + 1, column]) for column, _ in filled):
+            return row  # nothing but sums needs no label
         is_remark = cells.width > 2 and len(filled) == 1 and not FIGURE.fullmatch(label)
         if not (is_remark or re.fullmatch(AVERAGE, label)):
             break

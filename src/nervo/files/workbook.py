@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from fastexcel import ExcelReader
 
 ZIP, OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+DAY_ZERO = "1899-12-31 "  # the date that a bare time of day is given
 DOMINANCE = 10  # a sheet with this many times the cells of any other is the table; the others are notes
 
 
@@ -41,7 +42,7 @@ def _parse_sheet(data: bytes, options: ReadOptions) -> tuple[Grid, list[str]]:
         skipped = options.skip_lines or 0
         sheet = workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
         check_shape(sheet.height, sheet.width)
-        text = sheet.to_polars()
+        text = sheet.to_polars().select(pl.all().str.strip_prefix(DAY_ZERO))
         numbers = workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
     except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
         raise DataError(
