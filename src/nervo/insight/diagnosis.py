@@ -11,7 +11,7 @@ from nervo.files.table import count
 from nervo.insight.evidence import Evidence
 from nervo.insight.remedies import remedy
 from nervo.insight.subject import Rows, Subject
-from nervo.insight.wording import number, some
+from nervo.insight.wording import number, percent, some
 from nervo.parts.layers import BatchNorm, Embedding, LayerNorm
 from nervo.training.health import Health
 
@@ -167,13 +167,13 @@ def _learning_rate(evidence: Evidence, found: set[str]) -> Iterator[Sign]:
 def _fit(evidence: Evidence, explained: bool) -> Iterator[Sign]:
     subject, comparison = evidence.subject, evidence.comparison
     weights = sum(array.size for network in subject.networks for array in network.weights.values())
-    share = f"{evidence.loss:.0%} of" if evidence.loss < 2 else f"{number(evidence.loss, 2)} times"
+    share = f"{percent(evidence.loss)} of" if evidence.loss < 2 else f"{number(evidence.loss, 2)} times"
     rows, loss = subject.course.rows, f"{share} a constant prediction's"
     if rows and weights > WEIGHTS_PER_ROW * rows and not evidence.is_regularized and not evidence.underfits:
         message = f"There are {weights:,} weights for {rows:,} rows, which is enough to memorise them."
         yield Sign("too_many_weights", message, evidence.overfits)
     if evidence.overfits:
-        trained = f"{evidence.training_loss:.0%}"
+        trained = percent(evidence.training_loss)
         yield Sign(
             "overfitting", f"It overfits: its loss is {loss} on these rows, but {trained} in training."
         )
@@ -183,9 +183,9 @@ def _fit(evidence: Evidence, explained: bool) -> Iterator[Sign]:
         where = f"{count(len(wild), 'row')} of these {len(evidence.rows):,}"
         yield Sign("wild_predictions", f"Its loss is {loss}, but {part:.0%} of that comes from just {where}.")
         return
-    linear = "" if comparison.linear is None else f"a linear model's is {comparison.linear.mean():.0%}"
+    linear = "" if comparison.linear is None else f"a linear model's is {percent(comparison.linear.mean())}"
     if evidence.misses_curves and not explained:
-        rival = f"that of the nearest rows' answers is {comparison.neighbours:.0%}"
+        rival = f"that of the nearest rows' answers is {percent(comparison.neighbours)}"
         yield Sign("underfitting", f"It underfits: its loss is {loss}, and {rival}.")
         return
     if comparison.trails_linear and not explained:

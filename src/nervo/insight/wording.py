@@ -40,6 +40,10 @@ def number(value: float, digits: int = 3, *, signed: bool = False) -> str:
     return f"{value:{sign}z.{digits}g}"
 
 
+def percent(share: float) -> str:
+    return f"{number(100 * share, 2)}%"
+
+
 def cell_text(cell: Any) -> str:
     if (
         cell is None

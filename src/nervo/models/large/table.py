@@ -72,7 +72,7 @@ class RoundTrainer(EnsembleTrainer):
     examples: Examples
 
     def train(self, plan: Plan) -> Ensemble:
-        sample, templates = self.rest.sample, self._templates(plan)
+        sample, template = self.rest.sample, self._template(plan)
         rng, steps = np.random.default_rng(self.seed.spawn(1)[0]), None
         folds = [self.folds[number % len(self.folds)] for number in range(plan.members)]
         fence = None
@@ -81,13 +81,11 @@ class RoundTrainer(EnsembleTrainer):
         with sample.pool(self._encoder(), None, rng, fence, weighted="weight" in self.data) as pool:
             if self.deadline < math.inf:
                 per_epoch = pool.steps_per_epoch(plan.batch_size)
-                passes = self._affordable_passes(templates[0], plan, per_epoch)
+                passes = self._affordable_passes(template, plan, per_epoch)
                 plan = within(plan, passes)
                 steps = max(int(passes / plan.members * per_epoch), 1)  # even one epoch may be too long
-            for template in templates:
-                template.runtime = self.runtime
             trainees = [
-                Trainee(templates[number % len(templates)], self.heads, self.data, folds[number], seed)
+                Trainee(template, self.heads, self.data, folds[number], seed)
                 for number, seed in enumerate(self.seed.spawn(plan.members))
             ]
             learners = []

@@ -10,7 +10,7 @@ from nervo.models.table.recipe import Recipe
 
 @dataclass(frozen=True)
 class Effort:
-    recipes: tuple[Recipe, ...]  # the members take them in turn
+    recipe: Recipe
     members: int
     folds: int
     epochs: int
@@ -20,9 +20,9 @@ class Effort:
 
 
 EFFORTS = {
-    "fast": Effort((Recipe(width=48),), 4, 4, 10, 500, 4, 8_000_000),
-    "balanced": Effort((Recipe(width=64),), 10, 10, 24, 1200, 8, 48_000_000),
-    "best": Effort((Recipe(width=96),), 30, 10, 36, 1800, 10, 400_000_000),
+    "fast": Effort(Recipe(width=48), 4, 4, 10, 500, 4, 8_000_000),
+    "balanced": Effort(Recipe(width=64), 10, 10, 24, 1200, 8, 48_000_000),
+    "best": Effort(Recipe(width=96), 30, 10, 36, 1800, 10, 400_000_000),
 }
 ENOUGH_HELD_OUT = 25_000
 MOST_EPOCHS = 100  # a table of a few rows has nothing left to teach after these
@@ -32,7 +32,7 @@ FEWEST_EPOCHS = 8  # below this, fewer members with more epochs each do better
 
 @dataclass(frozen=True)
 class Plan:
-    recipes: tuple[Recipe, ...]
+    recipe: Recipe
     members: int
     folds: int
     batch_size: int
@@ -52,7 +52,7 @@ def plan_for(effort: Effort, rows: int) -> Plan:
     batch_size = 64 if rows < 20_000 else 128 if rows < 100_000 else 256
     steps_per_epoch = math.ceil(rows * (1 - 1 / folds) / batch_size)
     epochs = min(max(effort.epochs, effort.fewest_steps // steps_per_epoch), MOST_EPOCHS)
-    plan = Plan(effort.recipes, effort.members, folds, batch_size, epochs, effort.looks)
+    plan = Plan(effort.recipe, effort.members, folds, batch_size, epochs, effort.looks)
     return within(plan, effort.row_budget / rows)
 
 

@@ -1,5 +1,6 @@
 """Train an ensemble: each member on its own folds, in the time allowed."""
 
+import copy
 import itertools
 import math
 import time
@@ -30,7 +31,6 @@ TRIAL_STEPS = 100
 SAFE_SHARE_OF_TIME = 0.8
 
 Job = Callable[..., list[Trained]]
-Templates = Callable[[], list[Network]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,19 +53,18 @@ class EnsembleTrainer:
     checkpoint: Path | None = None
 
     def train(self, plan: Plan) -> Ensemble:
-        templates = self._templates(plan)
+        template = self._template(plan)
         keeper = Keeper(self.checkpoint, partial(self._digest, plan))
         if keeper.size is not None:
             plan = replace(plan, members=keeper.size[0], epochs=keeper.size[1])
         elif self.deadline < math.inf:
             per_epoch = math.ceil(len(self.folds[0][0]) / plan.batch_size)
-            plan = within(plan, self._affordable_passes(templates[0], plan, per_epoch))
+            plan = within(plan, self._affordable_passes(template, plan, per_epoch))
         keeper.size = plan.members, plan.epochs
 
         groups, seeds = self._groups(plan), self.seed.spawn(plan.members)
         threads = 1 if self.runtime.uses_jax else self.runtime.threads
-        for template in templates:
-            template.runtime = replace(self.runtime, n_jobs=max(threads // len(groups), 1))
+        template.runtime = replace(self.runtime, n_jobs=max(threads // len(groups), 1))
         epochs_done = {number: state["epoch"] for number, state in keeper.members.items()}
         epochs_done = dict.fromkeys(range(plan.members), 0) | epochs_done
 
@@ -86,26 +85,25 @@ class EnsembleTrainer:
             for numbers in groups
         ]
         if len(jobs) > 1 and dask_workers():
-            results = self._spread(jobs, partial(trainer._templates, plan))
+            results = self._spread(jobs, partial(trainer._template, plan))
         else:
-            results = run_jobs([partial(job, templates, note, self.deadline) for job in jobs], threads)
+            results = run_jobs([partial(job, template, note, self.deadline) for job in jobs], threads)
         ensemble = self._gather(list(itertools.chain(*results)), plan)
         keeper.close(finished=not ensemble.interrupted)
         return ensemble
 
-    def _templates(self, plan: Plan) -> list[Network]:
-        templates = [network(recipe, self.inputs, self.heads) for recipe in plan.recipes]
-        for template in templates:
-            template.runtime = self.runtime
-            graphs.step(template.blueprint, Signature.of(self.data))  # traced once, before the threads start
-        return templates
+    def _template(self, plan: Plan) -> Network:
+        template = network(plan.recipe, self.inputs, self.heads)
+        template.runtime = self.runtime
+        graphs.step(template.blueprint, Signature.of(self.data))  # traced once, before the threads start
+        return template
 
     def _train_group(
         self,
         plan: Plan,
         seeds: Mapping[int, np.random.SeedSequence],
         states: Mapping[int, dict[str, Any]],
-        templates: Sequence[Network],
+        template: Network,
         on_look: Callable[[Mapping[int, Trainee]], None],
         deadline: float,
         poll: Poll,
@@ -114,18 +112,18 @@ class EnsembleTrainer:
         if 0 not in seeds and not states and _raises(poll):
             return []
         group = {
-            number: Trainee(templates[number % len(templates)], self.heads, self.data, fold, seeds[number])
+            number: Trainee(template, self.heads, self.data, fold, seeds[number])
             for number, fold in zip(seeds, self._folds_of(list(seeds)), strict=True)
         }
         for number, state in states.items():
             group[number].restore(state)
         return train_group(list(group.values()), self.data, plan, partial(on_look, group), poll)
 
-    def _spread(self, jobs: Sequence[Job], templates: Templates) -> list[list[Trained]]:
+    def _spread(self, jobs: Sequence[Job], make_template: Callable[[], Network]) -> list[list[Trained]]:
         """Over a cluster's workers. Ctrl-C keeps the members that have come back."""
         results, end = [], time.time() + self.deadline - time.monotonic()
         try:
-            for trained in spread([partial(_on_worker, job, templates, end) for job in jobs]):
+            for trained in spread([partial(_on_worker, job, make_template, end) for job in jobs]):
                 results.append(trained)
                 if self.progress:
                     self.progress(len(results) / len(jobs))
@@ -135,9 +133,9 @@ class EnsembleTrainer:
         return results
 
     def _groups(self, plan: Plan) -> list[Sequence[int]]:
-        """The members that train in step: on a GPU all those of one recipe, and otherwise each by itself."""
-        step = len(plan.recipes) if self.runtime.uses_jax else plan.members
-        return [range(first, plan.members, step) for first in range(min(step, plan.members))]
+        """The members that train in step: all of them on a GPU, and otherwise each by itself."""
+        members = range(plan.members)
+        return [members] if self.runtime.uses_jax else [[number] for number in members]
 
     def _folds_of(self, numbers: Sequence[int]) -> list[Fold]:
         """To keep in step, the shorter folds repeat some of their training rows."""
@@ -152,6 +150,7 @@ class EnsembleTrainer:
     def _affordable_passes(self, template: Network, plan: Plan, steps_per_epoch: int) -> float:
         """Time a few steps, twice, since the first go includes compiling."""
         train, held_out = self.folds[0]
+        template = copy.copy(template)
         template.runtime = replace(self.runtime, n_jobs=1)
         together = len(self._groups(plan)[0])
         for steps in (1, TRIAL_STEPS):
@@ -194,12 +193,11 @@ def watching_clock(poll: Poll, deadline: float) -> Poll:
     return poll_and_watch_clock
 
 
-def _on_worker(job: Job, make_templates: Templates, end: float) -> list[Trained]:
+def _on_worker(job: Job, make_template: Callable[[], Network], end: float) -> list[Trained]:
     """`end` is by the calendar's clock, the only one that machines share."""
-    templates = make_templates()  # here, since a network travels with only the formulas that it has run
-    for template in templates:
-        template.runtime = replace(template.runtime, n_jobs=1)
-    return job(templates, lambda _: None, time.monotonic() + end - time.time(), lambda: None)
+    template = make_template()  # here, since a network travels with only the formulas that it has run
+    template.runtime = replace(template.runtime, n_jobs=1)
+    return job(template, lambda _: None, time.monotonic() + end - time.time(), lambda: None)
 
 
 def _raises(poll: Poll) -> bool:

@@ -112,7 +112,7 @@ class Trainee:
 def train_group(
     group: Sequence[Trainee], data: Data, plan: Plan, on_look: Callable[[], None], poll: Poll
 ) -> list[Trained]:
-    """Train members of one recipe and one count of rows in step, from the epoch that they have reached."""
+    """Train members with one count of rows in step, from the epoch that they have reached."""
     first, start, look_epochs = group[0], group[0].epoch, plan.look_epochs
     lanes = Lanes([trainee.member for trainee in group], len(group) > 1, len(group))
 

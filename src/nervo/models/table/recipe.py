@@ -30,11 +30,10 @@ SMOOTHABLE_SHARE = 0.1  # of an even share; smoothing would inflate the probabil
 
 @dataclass(frozen=True)
 class Recipe:
-    width: int = 128
+    width: int
     depth: int = 2
     rate_for_classes: float = 0.11
     rate_for_values: float = 0.2
-    dropout: float = 0.05
     label_smoothing: float = 0.002
     decay: float = 0.02
     curves: int = 3  # learned for each number
@@ -132,15 +131,7 @@ def _hidden_layer(recipe: Recipe, x: Tensor, scope: Scope) -> Any:
 
 
 def _activated(scores: Tensor, recipe: Recipe, scope: Scope) -> Any:
-    hidden = mish(scores + scope.weight("bias", (recipe.width,), Normal(0.5), penalized=False, rate=0.1))
-    return _dropped(hidden, recipe.dropout, scope)
-
-
-def _dropped(x: Any, first_rate: float, scope: Scope) -> Any:
-    if not scope.training or not first_rate:
-        return x
-    rate = scope.setting("dropout", first_rate) * _fading(scope)
-    return np.where(scope.random(x.shape) < rate, 0.0, x * (1 / (1 - rate)))
+    return mish(scores + scope.weight("bias", (recipe.width,), Normal(0.5), penalized=False, rate=0.1))
 
 
 def _last_layer(outputs: int, x: Tensor, scope: Scope) -> Any:
