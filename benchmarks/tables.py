@@ -10,6 +10,8 @@ The peers need `pip install catboost pytabkit`. Results are kept in `--results`,
 
 import argparse
 import json
+import os
+import tempfile
 import time
 import warnings
 from pathlib import Path
@@ -51,6 +53,12 @@ def measure(name, table, train, test, threads, seed):
         return {"seconds": seconds, "error": error_of(model, table["task"], X_test, test[1])}
 
 
+def first_and_again(name, *arguments):
+    """nervo's first fit on a table compiles its networks, so a second is timed too."""
+    first = measure(name, *arguments)
+    return first | ({"again": measure(name, *arguments)["seconds"]} if name.startswith("nervo") else {})
+
+
 def report(results, reference):
     """Print the errors and the times, and return each model's mean time and mean relative error."""
     print_head("Table", *results)
@@ -71,6 +79,8 @@ def report(results, reference):
     }
     print_row(f"**Error / {reference}'s**", *(f"**{error:.3f}**" for _, error in points.values()))
     print_row("**Fit time**", *(f"**{rounded(seconds)} s**" for seconds, _ in points.values()))
+    again = ([x["again"] for x in own.values() if "again" in x] for own in results.values())
+    print_row("**Once compiled**", *(f"**{rounded(geometric_mean(x))} s**" if x else "" for x in again))
     return points
 
 
@@ -91,7 +101,7 @@ def main():
     for name in options.models:
         if name not in results:
             results[name] = {
-                table["name"]: measure(name, table, train, test, options.threads, options.seed)
+                table["name"]: first_and_again(name, table, train, test, options.threads, options.seed)
                 for table, train, test in splits(options.folder, options.seed)
             }
             if options.results:
@@ -105,4 +115,5 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as os.environ["NERVO_CACHE_DIR"]:
+        main()

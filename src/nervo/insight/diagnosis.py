@@ -184,7 +184,7 @@ def _fit(evidence: Evidence, explained: bool) -> Iterator[Sign]:
         yield Sign("wild_predictions", f"Its loss is {loss}, but {part:.0%} of that comes from just {where}.")
         return
     linear = "" if comparison.linear is None else f"a linear model's is {percent(comparison.linear.mean())}"
-    if evidence.misses_curves and not explained:
+    if comparison.neighbours is not None and evidence.misses_curves and not explained:
         rival = f"that of the nearest rows' answers is {percent(comparison.neighbours)}"
         yield Sign("underfitting", f"It underfits: its loss is {loss}, and {rival}.")
         return
