@@ -7,6 +7,7 @@ from sklearn import metrics, model_selection
 
 import nervo
 from nervo.errors import DataError
+from nervo.models.table.heads import Classes
 from nervo.models.table.notes import NO_BETTER
 
 QUICK = {"effort": "fast", "random_state": 0, "n_jobs": 1}
@@ -69,7 +70,8 @@ def test_noise_shows_chance(rows):
     noises = [np.random.default_rng(seed).permutation(rows) for seed in range(8 if rows < 100 else 3)]
     classifiers = [classifier().fit(X[:rows], noise % 2) for noise in noises]
     regressors = [regressor().fit(X[:rows], noise) for noise in noises]
-    assert np.mean([x.scores_["auc"] for x in classifiers]) == pytest.approx(0.5, abs=0.7 / rows**0.5)
+    standard_error = (3 * rows * len(noises)) ** -0.5  # of the mean AUC of random ranks
+    assert np.mean([x.scores_["auc"] for x in classifiers]) == pytest.approx(0.5, abs=3 * standard_error)
     assert np.mean([x.scores_["r2"] for x in regressors]) < 0.01
     assert sum(NO_BETTER not in x.notes_ for x in classifiers + regressors) <= 1
 
@@ -192,3 +194,11 @@ def test_too_few_groups_for_a_verdict_are_named_as_the_cause():
 def test_blank_text_is_no_class():
     with pytest.raises(DataError, match=r"gap.*row 2"):
         classifier().fit(X[:4], ["yes", "no", " ", "no"])
+
+
+def test_few_rows_without_an_error_give_no_certainty():
+    labels = np.arange(99) % 3
+    head = Classes.learn(labels, None)
+    outputs = 40 * np.eye(3)[labels]
+    surest = head.calibrated(labels[:, None], outputs, None).predict(outputs).max()
+    assert 0.98 < surest < 0.9999

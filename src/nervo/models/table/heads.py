@@ -98,6 +98,9 @@ class Classes:
     def calibrated(self, encoded: Array, outputs: Array, weights: Array | None) -> Self:
         """With the sharpness that suits held-out rows best, leaning towards 1 when they are few.
 
+        The labels are smoothed by about one row's worth (Platt, 1999), since a hundred rows without an error
+        cannot vouch for odds of a million to one.
+
         A rare class also needs a shift: Adam damps its few large gradients, so networks understate it.
         """
         import scipy.optimize  # slow to import, and prediction never needs it
@@ -109,7 +112,7 @@ class Classes:
             return head.centred(outputs, np.average(encoded[:, 0], weights=weights), weights)
 
         def cost(log_sharpness: float) -> float:
-            losses = sharpened(log_sharpness).loss(encoded, outputs)
+            losses = sharpened(log_sharpness).loss(encoded, outputs, 1 / (len(outputs) + 2))
             return float(np.average(losses, weights=weights) + log_sharpness**2 / len(losses))
 
         best = scipy.optimize.minimize_scalar(cost, bounds=(-5, 2), options={"xatol": 0.01})
