@@ -124,11 +124,13 @@ def test_the_time_column_is_the_one_that_tells_when_rows_came():
 
 
 def test_an_oversampled_class_does_not_flatter_the_score():
-    X, y = people(600, offset=-2.5)
-    rows = np.r_[np.arange(600), np.repeat(np.flatnonzero(y), 7)]
-    model = classifier().fit(X.iloc[rows], y[rows])
-    truth = model.evaluate(*people(5000, 1, -2.5)).scores["auc"]
-    assert model.scores_["auc"] == pytest.approx(truth, abs=0.07)
+    excess = []
+    for seed in range(2, 8):  # one table's 70 positives leave a sampling error of 0.035
+        X, y = people(600, seed, offset=-2.5)
+        rows = np.r_[np.arange(600), np.repeat(np.flatnonzero(y), 7)]
+        model = classifier().fit(X.iloc[rows], y[rows])
+        excess.append(model.scores_["auc"] - model.evaluate(*people(5000, 1, -2.5)).scores["auc"])
+    assert -0.07 < np.mean(excess) < 0.04
     assert model.split_.duplicates == 7 * y.sum() and "are copies of others" in model.notes_[0]
     assert pd.Series(model.oof_prediction_[:, 1]).groupby(rows).nunique().median() == 1
 
