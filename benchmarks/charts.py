@@ -44,7 +44,9 @@ def draw_errors(points, reference, path):
     for name, point in points.items():
         colour, rise = (OURS, -15) if name.startswith("nervo") else (GREYS[-1], 7)
         axes.scatter(*point, color=colour, zorder=3)
-        axes.annotate(name, point, (0, rise), textcoords="offset points", color=colour, ha="center", fontsize=9)
+        axes.annotate(
+            name, point, (0, rise), textcoords="offset points", color=colour, ha="center", fontsize=9
+        )
     axes.set(xscale="log", xlabel="Fit time on one thread", ylabel=f"Error, relative to {reference}'s")
     axes.margins(0.14)
     _plain_numbers(axes.xaxis, " s")
