@@ -24,14 +24,18 @@ from threadpoolctl import threadpool_limits
 from timing import geometric_mean, print_head, print_row, rounded
 
 
+def read(folder, table):
+    """The inputs and the target of one entry of the folder's index."""
+    as_text = dict.fromkeys(table["categorical"], "str")
+    X = pd.read_csv(folder / f"{table['name']}.csv.gz", dtype=as_text, keep_default_na=False, na_values=[""])
+    return X, X.pop(table["target"]).to_numpy()
+
+
 def splits(folder, seed):
     for table in json.loads((folder / "index.json").read_text()):
-        as_text = dict.fromkeys(table["categorical"], "str")
-        frame = pd.read_csv(
-            folder / f"{table['name']}.csv.gz", dtype=as_text, keep_default_na=False, na_values=[""]
-        )
-        X = frame.iloc[np.random.RandomState(seed).permutation(len(frame))].reset_index(drop=True)
-        y, cut = X.pop(table["target"]).to_numpy(), min(len(X) * 3 // 4, 8000)
+        X, y = read(folder, table)
+        order, cut = np.random.RandomState(seed).permutation(len(X)), min(len(X) * 3 // 4, 8000)
+        X, y = X.iloc[order].reset_index(drop=True), y[order]
         yield table, (X[:cut], y[:cut]), (X[cut : cut + 20_000], y[cut : cut + 20_000])
 
 

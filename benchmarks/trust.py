@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from sklearn import metrics
+from tables import read
 
 import nervo
 from nervo.files import read_file
@@ -32,14 +33,7 @@ class Bench:
         return {x["name"]: x for x in json.loads((self.folder / "tables" / "index.json").read_text())}
 
     def table(self, name):
-        entry = self.index[name]
-        X = pd.read_csv(
-            self.folder / "tables" / f"{name}.csv.gz",
-            keep_default_na=False,
-            na_values=[""],
-            dtype=dict.fromkeys(entry["categorical"], "str"),
-        )
-        return X, X.pop(entry["target"]).to_numpy()
+        return read(self.folder / "tables", self.index[name])
 
     def split(self, X, y):
         """Three quarters of the rows to train on, at most 8,000, and the rest as new ones."""

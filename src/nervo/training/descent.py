@@ -49,11 +49,11 @@ def epoch_losses(outputs: dict[str, Array], batches: Batches) -> Array:
 
 
 def _order(member: Member, shuffle: bool | str, count: int) -> Array:
-    rows = member.rows.astype(np.int32, copy=False)
+    rows = member.rows
     if shuffle == "replace":
-        return rows[member.rng.integers(len(rows), size=count, dtype=np.int32)]
+        return rows[member.rng.integers(len(rows), size=count, dtype=np.int32)].astype(np.int32, copy=False)
     # NumPy shuffles pointer-sized items nearly twice as fast as others.
-    epochs = np.tile(rows.astype(np.intp), (-(-count // len(rows)), 1))
+    epochs = np.tile(rows.astype(np.intp, copy=False), (-(-count // len(rows)), 1))
     for epoch in epochs if shuffle else ():
         member.rng.shuffle(epoch)
     return epochs.ravel()[:count].astype(np.int32)

@@ -24,12 +24,15 @@ class Team:
         """The threads to use and the most steps to take, for steps of this many cycles."""
         counts, costs = list(_halves(most, max(int(cycles / SURE_SHARE), 1))), self._costs.copy()
         best = min(counts, key=lambda count: costs.get(count, 0))  # an untried count goes first
-        if len(counts) > 1 and (best not in costs or self._since_trial >= CYCLES_BETWEEN_TRIALS):
-            self._since_trial = 0
+        if len(counts) == 1:
+            return best, int(CYCLES_PER_CALL // cycles) + 1
+        if best in costs:
+            if self._since_trial < CYCLES_BETWEEN_TRIALS:  # shorter calls, to notice a slow spell soon
+                return best, int(CYCLES_PER_CALL / 4 // cycles) + 1
             place = counts.index(best)
-            rivals = (x for x in costs if x != best and x in counts[max(place - 1, 0) : place + 2])
-            return next(rivals) if best in costs else best, int(CYCLES_PER_TRIAL // cycles) + 1
-        return best, int(CYCLES_PER_CALL / (1 if len(counts) == 1 else 4) // cycles) + 1
+            best = next(x for x in costs if x != best and x in counts[max(place - 1, 0) : place + 2])
+        self._since_trial = 0
+        return best, int(CYCLES_PER_TRIAL // cycles) + 1
 
     def record(self, threads: int, cycles: float, seconds: float) -> None:
         self._since_trial += cycles

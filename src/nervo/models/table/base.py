@@ -44,7 +44,6 @@ if TYPE_CHECKING:
     from nervo.models.large.table import Rest
 
 FOLDS_OF_A_SAMPLE = 10
-MOST_FOLDS = 12  # each lists every row, so a count that grew with the rows would cost their square
 MOST_CELLS_KEPT = 5_000_000  # a smaller table's columns are parsed once for the whole fit
 
 
@@ -230,7 +229,7 @@ class TableEstimator(Inspectable, Saveable, BaseEstimator):  # type: ignore[misc
             groups = structure.group_numbers(labels)
         if self._has_splitter or len(examples.matrix) > examples.rows:
             return splitting.given_design(examples, self.cv, groups), []
-        count = int(self.cv or splitting.fold_count(min(plan.folds, MOST_FOLDS), examples.rows))
+        count = int(self.cv or splitting.fold_count(plan.folds, examples.rows))
         remarks = []
         if timeline := structure.choose_timeline(table, examples.encoding, self.split, self.time):
             if sample and timeline.name is None:

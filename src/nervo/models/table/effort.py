@@ -25,6 +25,7 @@ EFFORTS = {
     "best": Effort(Recipe(width=96), 30, 10, 36, 1800, 10, 400_000_000),
 }
 ENOUGH_HELD_OUT = 25_000
+MOST_FOLDS = 12  # each lists every row, so a count that grew with the rows would cost their square
 MOST_EPOCHS = 100  # a table of a few rows has nothing left to teach after these
 MOST_PAUSES = 32  # each is a return from compiled code to Python
 FEWEST_EPOCHS = 8  # below this, fewer members with more epochs each do better
@@ -48,7 +49,7 @@ class Plan:
 
 
 def plan_for(effort: Effort, rows: int) -> Plan:
-    folds = max(effort.folds, rows // ENOUGH_HELD_OUT)
+    folds = min(max(effort.folds, rows // ENOUGH_HELD_OUT), MOST_FOLDS)
     batch_size = 64 if rows < 20_000 else 128 if rows < 100_000 else 256
     steps_per_epoch = math.ceil(rows * (1 - 1 / folds) / batch_size)
     epochs = min(max(effort.epochs, effort.fewest_steps // steps_per_epoch), MOST_EPOCHS)
